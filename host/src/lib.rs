@@ -1,0 +1,1 @@
+//! Feedloom's host: fan-out, caching and persistence around sandboxed plugins.
