@@ -1,0 +1,34 @@
+//! What every black-box test needs. Begin a test module with `use crate::harness::*;`.
+//!
+//! ```ignore
+//! let server = Server::builder().set("timeline-depth", 5).start();
+//! server.follow("a", "b");
+//! let id = server.say("b", "hello");
+//! assert_eq!(server.home("a").with("limit", 1).ids(), [id]);
+//! server.get("/v1/activities/0").problem(404, "activity");
+//! ```
+
+mod backend;
+mod cli;
+mod client;
+mod clock;
+mod files;
+mod pages;
+mod process;
+mod reply;
+mod server;
+mod verbs;
+
+pub use backend::{Database, Redis, clustered, free_port};
+pub use cli::{Cli, Finished, feedloom};
+pub use client::{Client, Request, encode};
+pub use clock::{PATIENCE, ago, from_now, now_ms, parse_time, spell_time, wait_for, wait_until};
+pub use files::{IndexDamage, code_cache, files_under, repository, shared_data};
+pub use pages::{Feed, Page, member_ids};
+pub use process::Process;
+pub use reply::{Reply, string, strings};
+pub use serde_json::{Value, json};
+pub use server::{Server, ServerBuilder};
+
+/// An empty list of ids or texts, to compare with.
+pub const NOTHING: [&str; 0] = [];
