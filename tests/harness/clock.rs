@@ -1,5 +1,6 @@
-//! Times as the API spells them, and waiting on conditions.
+//! Times as the API spells them, waiting on conditions, and doing things at once.
 
+use std::sync::Barrier;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -48,4 +49,19 @@ pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
 #[track_caller]
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     wait_for(what, || holds().then_some(()));
+}
+
+/// Starts `work(0)` to `work(threads - 1)` at the same moment, and returns their results in order.
+pub fn in_parallel<T: Send>(threads: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let (start, work) = (&Barrier::new(threads), &work);
+    std::thread::scope(|scope| {
+        let spawn = |number| {
+            scope.spawn(move || {
+                start.wait();
+                work(number)
+            })
+        };
+        let running: Vec<_> = (0..threads).map(spawn).collect();
+        running.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
 }

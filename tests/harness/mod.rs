@@ -17,18 +17,19 @@ mod pages;
 mod process;
 mod reply;
 mod server;
+mod values;
 mod verbs;
 
 pub use backend::{Database, Redis, clustered, free_port};
 pub use cli::{Cli, Finished, feedloom};
 pub use client::{Client, Request, encode};
-pub use clock::{PATIENCE, ago, from_now, now_ms, parse_time, spell_time, wait_for, wait_until};
+pub use clock::{
+    PATIENCE, ago, from_now, in_parallel, now_ms, parse_time, spell_time, wait_for, wait_until,
+};
 pub use files::{IndexDamage, code_cache, files_under, repository, shared_data};
 pub use pages::{Feed, Page, member_ids};
 pub use process::Process;
 pub use reply::{Reply, string, strings};
 pub use serde_json::{Value, json};
 pub use server::{Server, ServerBuilder};
-
-/// An empty list of ids or texts, to compare with.
-pub const NOTHING: [&str; 0] = [];
+pub use values::{NOTHING, merged, reversed, sorted};

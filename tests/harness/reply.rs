@@ -68,6 +68,14 @@ impl Reply {
         assert!(named, "the detail does not name {cause:?}: {reply:?}");
         problem
     }
+
+    /// The same, where the contract allows several statuses.
+    #[track_caller]
+    pub fn problem_among(self, statuses: &[u16], cause: &str) -> Value {
+        let status = self.status;
+        assert!(statuses.contains(&status), "expected one of {statuses:?}: {self:?}");
+        self.problem(status, cause)
+    }
 }
 
 impl fmt::Debug for Reply {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Client, Feed, encode, string, strings};
+use super::{Client, Feed, encode, merged, string, strings};
 
 impl Client {
     /// Publishes a new activity, and returns its id.
@@ -31,9 +31,8 @@ impl Client {
     /// The same, with more fields of the activity.
     #[track_caller]
     pub fn say_with(&self, actor: &str, text: &str, fields: Value) -> String {
-        let mut activity = json!({"actor": actor, "kind": "post", "data": {"text": text}});
-        activity.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
-        self.publish(activity)
+        let post = json!({"actor": actor, "kind": "post", "data": {"text": text}});
+        self.publish(merged(post, fields))
     }
 
     /// The same, to one audience term.
@@ -134,6 +133,13 @@ impl Client {
     pub fn create_app(&self, app: Value) -> (String, Client) {
         let created = self.post("/v1/apps", app).expect(201);
         (string(&created["id"]), self.with_key(&string(&created["key"])))
+    }
+
+    /// An app that may publish, read and change relations for any user.
+    #[track_caller]
+    pub fn first_party_app(&self, name: &str) -> (String, Client) {
+        let scopes = ["publish", "read", "graph"];
+        self.create_app(json!({"name": name, "scopes": scopes, "first_party": true}))
     }
 
     /// A client with a token of `user`.
