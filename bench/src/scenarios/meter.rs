@@ -181,6 +181,13 @@ pub async fn peer_alone(stage: &Stage) -> Result<()> {
         print(&format!("{measure}, CPU"), micros, " µs");
         print(&format!("{measure}, top rate"), rate, "/s");
     }
+    let (sorted_set, writes) =
+        (stage.peer(Layout::SortedSet).await?, steady_writes(stage, stage.world()));
+    print(
+        "Plain page from sorted sets, CPU",
+        page_cost(stage, &sorted_set, &writes, "").await?.micros,
+        " µs",
+    );
     for layout in [Layout::List, Layout::SortedSet] {
         print(
             &format!("Publishes, {}", layout.name()),

@@ -15,6 +15,8 @@ const TUNING: &[[&str; 2]] = &[
     // No background saves or rewrites, which would land on whatever was being measured.
     ["--save", ""],
     ["--auto-aof-rewrite-percentage", "0"],
+    // Huge pages speed up lookups, and cost nothing where Redis never forks.
+    ["--disable-thp", "no"],
     ["--rdbcompression", "no"],
     ["--rdbchecksum", "no"],
     ["--latency-tracking", "no"],
@@ -59,7 +61,7 @@ impl Redis {
         let mut command = Command::new("redis-server");
         command.args(["--bind", "127.0.0.1", "--port", &port, "--logfile", "/dev/stderr"]);
         command.arg("--unixsocket").arg(address.socket()).arg("--dir").arg(folder);
-        command.args(TUNING.as_flattened());
+        command.args(TUNING.as_flattened()).env("MALLOC_CONF", "thp:always,metadata_thp:always");
         if durability == Durability::EveryWrite {
             // Redis takes a saved file of this name as the base of its append-only log.
             fs::rename(folder.join("dump.rdb"), folder.join("appendonly.aof"))?;
