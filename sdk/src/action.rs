@@ -1,5 +1,6 @@
 use feedloom_proto::{Merge, action::Action as Meaning, merge::Mode};
 use serde_json::Value;
+use siphasher::sip128::SipHasher24;
 
 use crate::{Action, Activity, Audience, ForeignName, Reaction};
 
@@ -90,6 +91,15 @@ impl From<Publish> for Action {
     fn from(publish: Publish) -> Self {
         Self { action: Some(Meaning::Publish(publish.0)) }
     }
+}
+
+/// The text itself if the host takes it as a foreign id, or else a stable digest
+/// of it: for ids that others chose, which may be huge or hold line breaks.
+pub fn fit_foreign_id(text: &str) -> String {
+    if (1..=2000).contains(&text.len()) && !text.contains(char::is_control) {
+        return text.to_owned();
+    }
+    format!("digest:{:032x}", SipHasher24::new().hash(text.as_bytes()).as_u128())
 }
 
 /// Names the activity that `actor` published with this `foreign_id`.

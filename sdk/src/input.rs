@@ -83,12 +83,12 @@ pub fn parse_time(text: &str) -> Option<i64> {
 pub struct Link(pub String);
 
 impl Link {
-    /// The link, if this is one of at most 2,048 bytes.
+    /// The link, if this is one of at most 1,900 bytes, which fits a foreign id.
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.trim();
         let (scheme, rest) = text.split_once("://")?;
         let web = scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https");
-        (web && !rest.is_empty() && text.len() <= 2048 && !rest.contains(char::is_control))
+        (web && !rest.is_empty() && text.len() <= 1900 && !rest.contains(char::is_control))
             .then(|| Self(format!("{}://{rest}", scheme.to_ascii_lowercase())))
     }
 }
@@ -96,27 +96,23 @@ impl Link {
 impl<'de> Deserialize<'de> for Link {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::parse(&String::deserialize(deserializer)?).ok_or_else(|| {
-            D::Error::custom("a link starts with http:// or https:// and has at most 2,048 bytes")
+            D::Error::custom("a link starts with http:// or https:// and has at most 1,900 bytes")
         })
     }
 }
 
 /// An audience as the API spells it: `{"to": ["followers"], "except": ["user:bob"]}`.
-/// The host checks the terms.
+/// `to` is required. The host checks the terms.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields, expecting = r#"an object such as {"to": ["followers"]}"#)]
 pub struct Audience {
-    #[serde(default = "everyone", deserialize_with = "some_terms")]
+    #[serde(deserialize_with = "some_terms")]
     to: Vec<String>,
     #[serde(default)]
     except: Vec<String>,
 }
 
-fn everyone() -> Vec<String> {
-    vec!["public".into()]
-}
-
-// On the wire an empty list is a missing one, which would mean everyone.
+// On the wire an empty list is a missing one, which may mean everyone.
 fn some_terms<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     let terms = Vec::deserialize(deserializer)?;
     if terms.is_empty() {

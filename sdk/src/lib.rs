@@ -51,7 +51,7 @@ pub mod text;
 pub mod topics;
 mod window;
 
-pub use action::{Publish, foreign_name, react, retract, unreact};
+pub use action::{Publish, fit_foreign_id, foreign_name, react, retract, unreact};
 pub use candidate::Candidate;
 pub use error::{Error, Result};
 #[doc(hidden)]
