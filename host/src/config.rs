@@ -1,0 +1,114 @@
+//! The server's settings. Each comes from a flag, a `FEEDLOOM_*` variable or the file, in that order.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use clap::Args;
+use humantime::parse_duration;
+
+/// It has no `Debug`, as it holds secrets.
+#[derive(Args, Clone)]
+pub struct Settings {
+    /// A TOML file of settings, named like the flags
+    #[arg(long, env = "FEEDLOOM_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+
+    /// The address to serve HTTP on
+    #[arg(long, env = "FEEDLOOM_LISTEN", default_value = "127.0.0.1:8080")]
+    pub listen: SocketAddr,
+
+    /// The folder for the database and the index files
+    #[arg(long, env = "FEEDLOOM_DATA", default_value = "feedloom-data", value_name = "DIR")]
+    pub data: PathBuf,
+
+    /// A postgres:// URL to use in place of the embedded database
+    #[arg(long, env = "FEEDLOOM_DATABASE", hide_env_values = true, value_name = "URL")]
+    pub database: Option<String>,
+
+    /// The key with every right [default: made at first start, in DIR/admin.key]
+    #[arg(long, env = "FEEDLOOM_ADMIN_KEY", hide_env_values = true, value_name = "KEY")]
+    pub admin_key: Option<String>,
+
+    /// The memory that timelines, entries and caches share
+    #[arg(long, env = "FEEDLOOM_MEMORY", default_value = "2GiB", value_name = "SIZE")]
+    pub memory: ByteSize,
+
+    /// Entries kept per timeline; older ones are read from the database
+    #[arg(long, env = "FEEDLOOM_TIMELINE_DEPTH", default_value_t = 1_000, value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    pub timeline_depth: u32,
+
+    /// Active followers above which a source is merged in at read time
+    #[arg(long, env = "FEEDLOOM_PUSH_LIMIT", default_value_t = 50_000, value_name = "N")]
+    pub push_limit: u32,
+
+    /// The most timelines to hold in memory [default: as many as fit]
+    #[arg(long, env = "FEEDLOOM_HOT_READERS", value_name = "N")]
+    pub hot_readers: Option<usize>,
+
+    /// The longest that timeline inserts gather before they go to the index files
+    #[arg(long, env = "FEEDLOOM_FLUSH_INTERVAL", default_value = "10s", value_name = "TIME")]
+    #[arg(value_parser = parse_duration)]
+    pub flush_interval: Duration,
+
+    /// Activities awaiting fan-out at which publishers get 429
+    #[arg(long, env = "FEEDLOOM_MAX_LAG", default_value_t = 200_000, value_name = "N")]
+    pub max_lag: usize,
+
+    /// Remove activities older than this, such as 90d [default: keep all]
+    #[arg(long, env = "FEEDLOOM_RETENTION", value_parser = parse_duration, value_name = "TIME")]
+    pub retention: Option<Duration>,
+
+    /// Changes kept in the log; a node further behind rebuilds its index
+    #[arg(long, env = "FEEDLOOM_LOG_RETENTION", default_value_t = 1_000_000, value_name = "N")]
+    pub log_retention: u64,
+
+    /// The folder for compiled plugins [default: DIR/compiled]
+    #[arg(long, env = "FEEDLOOM_CODE_CACHE", value_name = "DIR")]
+    pub code_cache: Option<PathBuf>,
+
+    /// How log lines are written
+    #[arg(long, env = "FEEDLOOM_LOG_FORMAT", value_enum, default_value = "text")]
+    pub log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+/// A user of the memory budget, and its share in percent. What these leave is for the program,
+/// plugin instances, connections and the allocator's slack.
+#[derive(Clone, Copy)]
+pub enum Part {
+    Timelines,
+    Entries,
+    Content,
+    Fragments,
+    Readers,
+    Followers,
+    Database,
+    /// Each of the several small caches.
+    Minor,
+}
+
+impl Settings {
+    pub fn budget_bytes(&self, part: Part) -> usize {
+        let percent = match part {
+            Part::Timelines => 24,
+            Part::Entries | Part::Content => 12,
+            Part::Fragments => 8,
+            Part::Readers => 6,
+            Part::Followers | Part::Database => 4,
+            Part::Minor => 1,
+        };
+        (self.memory.as_u64() / 100 * percent) as usize
+    }
+
+    pub fn code_cache(&self) -> PathBuf {
+        self.code_cache.clone().unwrap_or_else(|| self.data.join("compiled"))
+    }
+}

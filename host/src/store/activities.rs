@@ -1,0 +1,143 @@
+//! Reading activities.
+
+use foldhash::HashMap;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::sql::{Db, sql};
+use super::value::{FromRow, Row, list};
+use super::{Store, codec};
+use crate::model::{
+    Activity, ActivityId, AppId, Content, Counts, Key, Record, Result, Stamp, Time, UserId,
+};
+
+const COLUMNS: &str = "id, app, actor, time, kind, details, stamp, deleted, foreign_id, audience_stamp,
+    (SELECT string_agg(kind || ' ' || total, ' ') FROM counts WHERE activity = activities.id)";
+
+/// A row of `activities`.
+#[derive(Clone)]
+pub(super) struct Stored {
+    pub record: Record,
+    pub foreign_id: Option<String>,
+    pub audience_stamp: Stamp,
+    pub deleted: Option<Time>,
+    /// Loaded only for those about to be edited.
+    pub content: Option<Content>,
+}
+
+impl FromRow for Stored {
+    fn from_row(row: &Row) -> Result<Self> {
+        let key = Key { id: row.get(0)?, time: row.get(3)? };
+        let details = codec::decode_details(&row.get::<Vec<u8>>(5)?)?;
+        let mut record = Record::new(key, row.get(1)?, row.get(2)?, &row.get::<String>(4)?, details);
+        let deleted: Option<Time> = row.get(7)?;
+        if deleted.is_some() {
+            record = record.tombstone();
+        } else if let Some(totals) = row.get::<Option<String>>(10)? {
+            let mut words = totals.split(' ');
+            let total = || Some((words.next()?, words.next()?.parse().unwrap_or(0)));
+            record.set_counts(Counts::new(std::iter::from_fn(total)));
+        }
+        record.revision = row.get(6)?;
+        Ok(Self { record, foreign_id: row.get(8)?, audience_stamp: row.get(9)?, deleted, content: None })
+    }
+}
+
+/// A short stand-in for a foreign id in an index. Rows that match it must still be compared.
+pub(super) fn foreign_key(app: AppId, foreign_id: &str, actor: UserId) -> u64 {
+    xxh3_64_with_seed(foreign_id.as_bytes(), app.0.into()) >> 33 << 32 | u64::from(actor.0)
+}
+
+/// The rows whose `column` has one of `values`.
+pub(super) async fn rows_by(db: Db<'_>, column: &str, values: Vec<u64>) -> Result<Vec<Stored>> {
+    if values.is_empty() {
+        return Ok(Vec::new());
+    }
+    let text = format!("SELECT {COLUMNS} FROM activities WHERE {column} IN LIST($1)");
+    sql(text).bind(list(values)).all(db).await
+}
+
+/// The oldest activity of `app` with this foreign id, by `actor` or else by anyone.
+pub(super) async fn row_by_name(
+    db: Db<'_>,
+    app: AppId,
+    actor: Option<UserId>,
+    foreign_id: &str,
+) -> Result<Option<Stored>> {
+    sql(format!(
+        "SELECT {COLUMNS} FROM activities WHERE foreign_key BETWEEN $1 AND $2
+         AND app = $3 AND foreign_id = $4 ORDER BY id + 0 LIMIT 1"
+    ))
+    .bind(foreign_key(app, foreign_id, actor.unwrap_or(UserId(0))))
+    .bind(foreign_key(app, foreign_id, actor.unwrap_or(UserId(u32::MAX))))
+    .bind(app)
+    .bind(foreign_id)
+    .optional(db)
+    .await
+}
+
+/// The content of those `ids` that have any, each with the revision that it belongs to.
+pub(super) async fn contents(
+    db: Db<'_>,
+    ids: Vec<ActivityId>,
+) -> Result<HashMap<ActivityId, (Stamp, Content)>> {
+    if ids.is_empty() {
+        return Ok(HashMap::default());
+    }
+    let query = sql("SELECT id, stamp, body FROM contents WHERE id IN LIST($1)").bind(list(ids));
+    let rows: Vec<(ActivityId, Stamp, Vec<u8>)> = query.all(db).await?;
+    rows.into_iter().map(|(id, stamp, body)| Ok((id, (stamp, codec::decode_content(&body)?)))).collect()
+}
+
+impl Store {
+    /// One record per id, in order; [`Record::absent`] where there is no row.
+    pub async fn records(&self, ids: &[ActivityId]) -> Result<Vec<Record>> {
+        let rows = rows_by(self.pool.db(), "id", ids.iter().map(|id| id.0).collect()).await?;
+        let found: HashMap<_, _> = rows.into_iter().map(|row| (row.record.id(), row.record)).collect();
+        Ok(ids.iter().map(|id| found.get(id).cloned().unwrap_or_else(|| Record::absent(*id))).collect())
+    }
+
+    /// Each record with its content; `None` where it has since been edited or deleted, as newer
+    /// content may have a narrower audience than the record that was judged.
+    pub async fn activities(&self, records: &[&Record]) -> Result<Vec<Option<Activity>>> {
+        let found = contents(self.pool.db(), records.iter().map(|record| record.id()).collect()).await?;
+        let whole = |record: &&Record| {
+            let (_, content) = found.get(&record.id()).filter(|(stamp, _)| *stamp == record.revision)?;
+            Some(Activity { record: (*record).clone(), content: content.clone() })
+        };
+        Ok(records.iter().map(whole).collect())
+    }
+
+    /// The activity that `app` sent with this foreign id, deleted or not.
+    pub async fn id_by_name(
+        &self,
+        app: AppId,
+        actor: Option<UserId>,
+        foreign_id: &str,
+    ) -> Result<Option<ActivityId>> {
+        Ok(row_by_name(self.pool.db(), app, actor, foreign_id).await?.map(|row| row.record.id()))
+    }
+
+    /// The newest members of a chain of replacement that are older than `before`.
+    pub async fn chain(&self, chain: u64, before: Key, limit: usize) -> Result<Vec<Key>> {
+        let rows: Vec<(Time, ActivityId)> = sql(
+            "SELECT time, id FROM activities WHERE chain = $1 AND (time, id) < ($2, $3)
+             ORDER BY time DESC, id DESC LIMIT $4",
+        )
+        .bind(chain)
+        .bind(before.time)
+        .bind(before.id)
+        .bind(limit)
+        .all(self.pool.db())
+        .await?;
+        Ok(rows.into_iter().map(|(time, id)| Key { time, id }).collect())
+    }
+
+    /// Some of the activities from before `time`, oldest first.
+    pub async fn older_than(&self, time: Time, limit: usize) -> Result<Vec<ActivityId>> {
+        sql("SELECT id FROM activities WHERE time < $1 AND deleted IS NULL ORDER BY time LIMIT $2")
+            .bind(time)
+            .bind(limit)
+            .all(self.pool.db())
+            .await
+    }
+}

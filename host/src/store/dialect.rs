@@ -1,0 +1,175 @@
+//! All that differs between SQLite and PostgreSQL.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context;
+use sqlx::migrate::{Migration, MigrationType, Migrator};
+use sqlx::pool::PoolOptions;
+use sqlx::postgres::PgConnectOptions;
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
+use sqlx::{AssertSqlSafe, ConnectOptions, SqlSafeStr};
+
+use super::sql::{Connection, Pool};
+use crate::model::Result;
+
+const MIGRATIONS: [(&str, &str); 1] = [("initial", include_str!("../../migrations/0001_initial.sql"))];
+const SQLITE_READERS: u32 = 4;
+const POSTGRES_READERS: u32 = 8;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+/// Room for a bulk insert of every length, on each table.
+const CACHED_STATEMENTS: usize = 600;
+
+/// Where the database is. It has no `Debug`, as a URL may hold a password.
+#[derive(Clone)]
+pub enum Location {
+    Sqlite(PathBuf),
+    Postgres(String),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    Sqlite,
+    Postgres,
+}
+
+impl Dialect {
+    fn pick<T>(self, sqlite: T, postgres: T) -> T {
+        if self == Self::Sqlite { sqlite } else { postgres }
+    }
+
+    pub fn begin(self) -> &'static str {
+        self.pick("BEGIN IMMEDIATE", "BEGIN")
+    }
+
+    /// Ends a `SELECT` that must lock its rows.
+    pub fn locking(self) -> &'static str {
+        self.pick("", "FOR UPDATE")
+    }
+
+    /// The `number`th parameter of a long statement. SQLite looks up numbered ones one by one.
+    pub fn write_parameter(self, text: &mut String, number: usize) {
+        text.push(self.pick('?', '$'));
+        if self == Self::Postgres {
+            text.push_str(itoa::Buffer::new().format(number));
+        }
+    }
+
+    /// `LIST($n)`: a list parameter as a table with the column `value`.
+    pub fn list(self, number: usize) -> String {
+        match self {
+            Self::Sqlite => format!("(SELECT value FROM json_each(${number}))"),
+            Self::Postgres => format!("(SELECT unnest(${number}) AS value)"),
+        }
+    }
+
+    /// `PAIRS($n)`: a list of pairs as a table with the columns `one` and `two`.
+    pub fn pairs(self, n: usize) -> String {
+        match self {
+            Self::Sqlite => format!("(SELECT value ->> 0 AS one, value ->> 1 AS two FROM json_each(${n}))"),
+            Self::Postgres => format!(
+                "(SELECT (${n})[2 * i - 1] AS one, (${n})[2 * i] AS two
+                  FROM generate_series(1, cardinality(${n}) / 2) AS i)"
+            ),
+        }
+    }
+
+    /// The first `limit` rows over the outboxes in `LIST($1)`, reading no more than that of each.
+    pub fn first_of_outboxes(self, condition: &str, order: &str, limit: &str) -> String {
+        let rest = format!("AND {condition} ORDER BY {order} LIMIT {limit}");
+        match self {
+            // SQLite leaves each outbox by itself, once its rows can no longer make the limit.
+            Self::Sqlite => format!("SELECT time, id FROM outboxes WHERE outbox IN LIST($1) {rest}"),
+            Self::Postgres => format!(
+                "SELECT time, id FROM LIST($1) AS source,
+                 LATERAL (SELECT time, id FROM outboxes WHERE outbox = source.value {rest}) AS found
+                 ORDER BY {order} LIMIT {limit}"
+            ),
+        }
+    }
+
+    fn migrator(self) -> Migrator {
+        let migrations = MIGRATIONS.iter().zip(1..).map(|((name, text), version)| {
+            let text = text
+                .replace("$BYTES", self.pick("BLOB", "BYTEA"))
+                .replace("$ROWID", self.pick("INTEGER", "BIGINT"))
+                .replace("$CLUSTERED", self.pick("WITHOUT ROWID", ""));
+            let text = AssertSqlSafe(text).into_sql_str();
+            Migration::new(version, (*name).into(), MigrationType::Simple, text, false)
+        });
+        Migrator::with_migrations(migrations.collect())
+    }
+}
+
+/// Makes the connection that writes.
+#[derive(Clone)]
+pub enum Connector {
+    Sqlite(Box<SqliteConnectOptions>),
+    Postgres(Box<PgConnectOptions>),
+}
+
+impl Connector {
+    pub async fn connect(&self) -> Result<Connection> {
+        Ok(self.try_connect().await?)
+    }
+
+    async fn try_connect(&self) -> sqlx::Result<Connection> {
+        match self {
+            Self::Sqlite(options) => options.connect().await.map(Connection::Sqlite),
+            Self::Postgres(options) => tokio::time::timeout(CONNECT_TIMEOUT, options.connect())
+                .await
+                .map_err(|_| sqlx::Error::PoolTimedOut)?
+                .map(Connection::Postgres),
+        }
+    }
+}
+
+/// Migrates the database, and gives the ways to read and to write it.
+pub async fn open(location: &Location, cache_bytes: usize) -> anyhow::Result<(Pool, Connector)> {
+    let (pool, connector) = match location {
+        Location::Sqlite(path) => {
+            let cache_kib = |bytes: usize| format!("-{}", (bytes >> 10).max(256));
+            let options = SqliteConnectOptions::new()
+                .filename(path)
+                .statement_cache_capacity(CACHED_STATEMENTS)
+                .row_buffer_size(1_024)
+                .disable_statement_logging();
+            // A reader's cache is emptied by every commit, so the writer gets nearly all.
+            let readers = options.clone().pragma("cache_size", cache_kib(cache_bytes / 32));
+            let writer = options
+                .create_if_missing(true)
+                .journal_mode(SqliteJournalMode::Wal)
+                .synchronous(SqliteSynchronous::Full)
+                .pragma("secure_delete", "ON")
+                .pragma("temp_store", "MEMORY")
+                .pragma("cache_size", cache_kib(cache_bytes / 8 * 7))
+                // In pages. A long log lets a page that is written often be copied back once.
+                .pragma("wal_autocheckpoint", "16384");
+            let pool = pool_options(SQLITE_READERS).connect_lazy_with(readers);
+            (Pool::Sqlite(pool), Connector::Sqlite(Box::new(writer)))
+        }
+        Location::Postgres(url) => {
+            anyhow::ensure!(url.starts_with("postgres"), "--database must be a postgres:// URL");
+            let options = url
+                .parse::<PgConnectOptions>()
+                .context("--database is not a valid URL")?
+                .statement_cache_capacity(CACHED_STATEMENTS)
+                .disable_statement_logging();
+            let pool = pool_options(POSTGRES_READERS).acquire_timeout(CONNECT_TIMEOUT);
+            (Pool::Postgres(pool.connect_lazy_with(options.clone())), Connector::Postgres(Box::new(options)))
+        }
+    };
+    let mut connection = connector.try_connect().await.context("cannot open the database")?;
+    let migrator = connection.dialect().migrator();
+    match &mut connection {
+        Connection::Sqlite(connection) => migrator.run_direct(None, connection, false).await,
+        Connection::Postgres(connection) => migrator.run_direct(None, connection, false).await,
+    }
+    .context("cannot bring the database up to this version")?;
+    connection.close().await?;
+    Ok((pool, connector))
+}
+
+fn pool_options<D: sqlx::Database>(connections: u32) -> PoolOptions<D> {
+    PoolOptions::new().max_connections(connections).test_before_acquire(false)
+}

@@ -1,0 +1,92 @@
+//! The truth: state and the change log, in SQL. No other module holds a query.
+
+mod activities;
+mod apps;
+mod audit;
+mod backup;
+mod codec;
+mod dialect;
+mod grants;
+mod log;
+mod names;
+mod outboxes;
+mod reactions;
+mod receipts;
+mod relate;
+mod relations;
+mod sql;
+mod submit;
+#[cfg(test)]
+mod tests;
+mod transaction;
+mod users;
+mod value;
+mod writer;
+
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+
+pub use apps::{AppKey, CreateApp, IssueKey, RevokeKey, UpdateApp};
+pub use audit::{Act, AuditEntry};
+pub use dialect::Location;
+pub use grants::Grant;
+pub use log::{Head, Identity};
+pub use outboxes::{Arrival, Narrowing};
+pub use reactions::Hide;
+pub use receipts::{Idempotency, Once};
+pub use relate::{Edge, EdgeChange, Relate, Related};
+pub use relations::{Listed, Listing};
+pub use submit::{Outcome, Rights, Submit};
+pub use users::{PutProfile, UserCounts};
+pub use writer::{Committed, Written};
+
+use crate::model::Result;
+use names::Names;
+use sql::Pool;
+
+/// A handle on the database. Reads go through a pool; all writes go through one task.
+#[derive(Clone)]
+pub struct Store {
+    pool: Pool,
+    names: Arc<Names>,
+    queue: writer::Queue,
+    identity: Arc<Identity>,
+}
+
+/// Memory that the store may use.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    pub pages_bytes: usize,
+    pub names_bytes: usize,
+}
+
+impl Store {
+    /// Opens the database, creating or migrating it as needed. Every commit of this handle is
+    /// sent to the receiver, which acknowledges it.
+    pub async fn open(
+        location: &Location,
+        budget: Budget,
+    ) -> anyhow::Result<(Self, mpsc::Receiver<Committed>)> {
+        let (pool, connector) = dialect::open(location, budget.pages_bytes).await?;
+        let identity = Arc::new(log::initialise(&connector).await?);
+        let names = Arc::new(Names::new(budget.names_bytes));
+        let (queue, commits) = writer::spawn(connector, names.clone());
+        Ok((Self { pool, names, queue, identity }, commits))
+    }
+
+    pub fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
+    /// Whether other nodes may write to this database.
+    pub fn is_shared(&self) -> bool {
+        matches!(self.pool, Pool::Postgres(_))
+    }
+
+    /// Finishes the writes that are waiting, and refuses later ones.
+    pub async fn close(&self) -> Result<()> {
+        self.pool.close().await;
+        self.queue.close().await
+    }
+}
