@@ -35,6 +35,10 @@ pub struct Settings {
     #[arg(long, env = "FEEDLOOM_MEMORY", default_value = "2GiB", value_name = "SIZE")]
     pub memory: ByteSize,
 
+    /// The size of the content cache [default: its share of --memory]
+    #[arg(long, env = "FEEDLOOM_CONTENT_CACHE", value_name = "SIZE")]
+    pub content_cache: Option<ByteSize>,
+
     /// Entries kept per timeline; older ones are read from the database
     #[arg(long, env = "FEEDLOOM_TIMELINE_DEPTH", default_value_t = 1_000, value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]

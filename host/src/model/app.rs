@@ -89,6 +89,11 @@ impl App {
         Error::not_found("there is no app with this id; GET /v1/apps lists them")
     }
 
+    /// Whether `user` is one of the app's own sources.
+    pub fn owns(&self, user: &str) -> bool {
+        self.settings.prefix.as_ref().is_some_and(|prefix| user.starts_with(prefix))
+    }
+
     /// The app that the admin key stands for.
     pub fn admin() -> Self {
         let settings = AppSettings {

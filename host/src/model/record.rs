@@ -191,6 +191,11 @@ impl Record {
         self.details().topics.iter().any(|own| own == topic)
     }
 
+    /// Whether `user` published it, or it is posted onto them.
+    pub fn is_on_feed_of(&self, user: UserId) -> bool {
+        self.entry.actor == user || self.details().audience.to.contains(&Term::Feed(user))
+    }
+
     /// The outboxes that list this activity, sorted.
     pub fn outboxes(&self) -> Vec<Outbox> {
         if self.entry.is_deleted() {

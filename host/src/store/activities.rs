@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::outboxes::keys_in;
 use super::sql::{Db, sql};
 use super::value::{FromRow, Row, list};
 use super::{Store, codec};
@@ -117,19 +118,22 @@ impl Store {
         Ok(row_by_name(self.pool.db(), app, actor, foreign_id).await?.map(|row| row.record.id()))
     }
 
-    /// The newest members of a chain of replacement that are older than `before`.
-    pub async fn chain(&self, chain: u64, before: Key, limit: usize) -> Result<Vec<Key>> {
-        let rows: Vec<(Time, ActivityId)> = sql(
-            "SELECT time, id FROM activities WHERE chain = $1 AND (time, id) < ($2, $3)
-             ORDER BY time DESC, id DESC LIMIT $4",
+    /// For each chain of replacement, its newest members below `before`, newest first.
+    pub async fn chains(&self, chains: &[u64], before: Key, limit: usize) -> Result<Vec<Vec<Key>>> {
+        let rows: Vec<(u64, Option<String>)> = sql(
+            "SELECT wanted.value, (SELECT string_agg(time || ' ' || id, ' ') FROM (
+                 SELECT time, id FROM activities WHERE chain = wanted.value AND (time, id) < ($2, $3)
+                 ORDER BY time DESC, id DESC LIMIT $4
+             ) AS members) FROM LIST($1) AS wanted",
         )
-        .bind(chain)
+        .bind(list(chains.iter().copied()))
         .bind(before.time)
         .bind(before.id)
         .bind(limit)
         .all(self.pool.db())
         .await?;
-        Ok(rows.into_iter().map(|(time, id)| Key { time, id }).collect())
+        let found: HashMap<_, _> = rows.into_iter().collect();
+        Ok(chains.iter().map(|chain| keys_in(found.get(chain).and_then(Option::as_deref))).collect())
     }
 
     /// Some of the activities from before `time`, oldest first.

@@ -8,7 +8,7 @@ use super::sql::sql;
 use crate::model::{Code, Error, Result};
 
 /// Ids that a restored database skips, so that none given out since the backup is given again.
-const SKIPPED_IDS: u64 = 1 << 31;
+const SKIPPED_IDS: u64 = 1 << 28;
 
 impl Store {
     /// Writes a consistent copy of the database to a new file, while writes go on.

@@ -75,9 +75,7 @@ impl Store {
         let rows = self.pool.db().dialect().first_of_outboxes(&condition, "time DESC, id DESC", "$9");
         let narrowing = Narrowing { until: narrowing.until.min(before.time), ..*narrowing };
         let query = narrowing.query(&rows, outboxes).bind(before.time).bind(before.id).bind(limit);
-        let mut keys = self.keys(query).await?;
-        keys.sort_unstable_by(|one, other| other.cmp(one));
-        Ok(keys)
+        self.keys(query).await
     }
 
     /// Like [`Self::pull`], for what arrived after `after`, earliest arrival first.
@@ -108,9 +106,15 @@ impl Store {
     }
 
     async fn keys(&self, query: Sql) -> Result<Vec<Key>> {
-        let aggregate: Option<String> = query.one(self.pool.db()).await?;
-        let mut numbers = integers(aggregate.as_deref());
-        let key = || Some(Key { time: Time(numbers.next()?), id: ActivityId(numbers.next()? as u64) });
-        Ok(std::iter::from_fn(key).collect())
+        Ok(keys_in(query.one::<Option<String>>(self.pool.db()).await?.as_deref()))
     }
+}
+
+/// The keys in an aggregate of times and ids, newest first.
+pub(super) fn keys_in(aggregate: Option<&str>) -> Vec<Key> {
+    let mut numbers = integers(aggregate);
+    let key = || Some(Key { time: Time(numbers.next()?), id: ActivityId(numbers.next()? as u64) });
+    let mut keys: Vec<_> = std::iter::from_fn(key).collect();
+    keys.sort_unstable_by(|one, other| other.cmp(one));
+    keys
 }

@@ -1,0 +1,11 @@
+//! Read-through caching that stays exact while changes flow.
+
+mod loader;
+mod paged;
+mod recent;
+mod shelf;
+
+pub use loader::{Cache, Loader};
+pub use paged::{PAGE_SLOTS, Paged};
+pub use recent::Recent;
+pub use shelf::{Cached, Place};

@@ -1,0 +1,72 @@
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::RwLock;
+
+use crate::model::{ActivityId, Change, Commit, Position};
+
+const KEPT_CHANGES: usize = 32_768;
+
+/// How far this node has applied the log, and the last changes in it.
+///
+/// They make a load safe against the changes that race with it. Note [`Self::applied`] before
+/// reading SQL. Then, holding the lock of what you install into, replay [`Self::since`] that.
+/// A change is recorded here before it is applied anywhere, so it is met either then or later.
+pub struct Recent {
+    ring: RwLock<Ring>,
+    applied: AtomicU64,
+    arrived: AtomicU64,
+}
+
+struct Ring {
+    changes: VecDeque<Change>,
+    end: Position,
+}
+
+impl Recent {
+    pub fn new(applied: Position, arrived: ActivityId) -> Self {
+        let ring = RwLock::new(Ring { changes: VecDeque::new(), end: applied });
+        Self { ring, applied: applied.0.into(), arrived: arrived.0.into() }
+    }
+
+    /// Every change up to here is reflected everywhere on this node.
+    pub fn applied(&self) -> Position {
+        Position(self.applied.load(Ordering::Acquire))
+    }
+
+    /// The newest activity that is applied.
+    pub fn arrived(&self) -> ActivityId {
+        ActivityId(self.arrived.load(Ordering::Acquire))
+    }
+
+    /// Call before applying `commit`.
+    pub fn record(&self, commit: &Commit) {
+        let mut ring = self.ring.write();
+        let surplus = ring.changes.len().saturating_sub(KEPT_CHANGES);
+        ring.changes.drain(..surplus);
+        ring.changes.extend(commit.changes.iter().cloned());
+        ring.end = commit.end.position;
+    }
+
+    /// Call after applying `commit`.
+    pub fn settle(&self, commit: &Commit) {
+        let newest = commit.changes.iter().filter_map(|change| match change {
+            Change::Activity(change) if change.is_creation() => Some(change.key.id.0),
+            _ => None,
+        });
+        self.arrived.fetch_max(newest.max().unwrap_or(0), Ordering::Release);
+        self.applied.store(commit.end.position.0, Ordering::Release);
+    }
+
+    /// Visits each change after `position`. Returns false, visiting none, if some are forgotten.
+    #[must_use]
+    pub fn since(&self, position: Position, mut visit: impl FnMut(Position, &Change)) -> bool {
+        let ring = self.ring.read();
+        let wanted = ring.end.0.saturating_sub(position.0) as usize;
+        let Some(first) = ring.changes.len().checked_sub(wanted) else { return false };
+        for (change, position) in ring.changes.range(first..).zip(position.0 + 1..) {
+            visit(Position(position), change);
+        }
+        true
+    }
+}

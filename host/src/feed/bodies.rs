@@ -1,0 +1,93 @@
+//! Content, cached as the very bytes that a response carries.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use feedloom_proto as proto;
+use prost::Message;
+
+use super::{Feeds, Form};
+use crate::cache::{Cache, Cached, Loader, Place, Recent};
+use crate::config::{Part, Settings};
+use crate::model::{Activity, Change, Code, Error, Record, Result};
+
+const USUAL_BODY_BYTES: usize = 256;
+
+/// An activity without its audience. In JSON it lacks its closing brace.
+#[derive(Clone)]
+pub struct Body(pub Arc<[u8]>);
+
+pub struct Bodies {
+    json: Loader<Body>,
+    protobuf: Loader<Body>,
+}
+
+impl Bodies {
+    pub(super) fn new(recent: &Arc<Recent>, settings: &Settings) -> Self {
+        let budget = settings.content_cache.map_or(settings.budget_bytes(Part::Content), |size| size.as_u64() as usize);
+        Self {
+            json: Loader::new("content", budget, USUAL_BODY_BYTES, recent),
+            protobuf: Loader::new("protobuf", budget / 2, USUAL_BODY_BYTES, recent),
+        }
+    }
+
+    pub(super) fn caches(&self) -> [&dyn Cache; 2] {
+        [&self.json, &self.protobuf]
+    }
+
+    /// What was just published is what is about to be read.
+    pub fn prime(&self, created: &[Activity]) {
+        let placed = |activity: &Activity| (place(&activity.record), Body(Form::Json.body(activity).into()));
+        self.json.prime(created.iter().map(placed).collect());
+    }
+}
+
+fn place(record: &Record) -> Place {
+    Place { key: record.id().dense(), revision: record.revision.0 }
+}
+
+impl Feeds {
+    /// One body per record, in order. Fails with [`Code::Behind`] if one has since been edited.
+    pub(super) async fn bodies(&self, records: &[&Record], form: Form) -> Result<Vec<Body>> {
+        let places: Vec<_> = records.iter().map(|record| place(record)).collect();
+        let load = |missing: Vec<usize>| async move {
+            let wanted: Vec<_> = missing.into_iter().map(|index| records[index]).collect();
+            let activities = self.activities(&wanted).await?;
+            Ok(activities.iter().map(|activity| Body(form.body(activity).into())).collect())
+        };
+        let loader = if form == Form::Json { &self.bodies.json } else { &self.bodies.protobuf };
+        loader.get(&places, load).await
+    }
+
+    /// Whole activities, straight from the database.
+    pub async fn activities(&self, records: &[&Record]) -> Result<Vec<Activity>> {
+        let found = self.store.activities(records).await?;
+        for (record, _) in records.iter().zip(&found).filter(|(_, found)| found.is_none()) {
+            self.index.records.forget(record.id());
+        }
+        found.into_iter().collect::<Option<_>>().ok_or_else(|| {
+            Error::new(Code::Behind, "an activity kept changing while it was read; try again")
+                .retry_after(Duration::from_secs(1))
+        })
+    }
+
+    /// Activities as messages, without their audiences.
+    pub async fn contents(&self, records: &[&Record]) -> Result<Vec<proto::Activity>> {
+        let bodies = self.bodies(records, Form::Protobuf).await?;
+        bodies.iter().map(|body| proto::Activity::decode(&*body.0).map_err(Error::internal)).collect()
+    }
+}
+
+impl Cached for Body {
+    fn heap_bytes(&self) -> usize {
+        32 + self.0.len()
+    }
+
+    /// The revision in its place already keeps an old body from being read; this frees it.
+    fn touched(change: &Change) -> [Option<u64>; 2] {
+        match change {
+            Change::Activity(change) if !change.is_creation() => [Some(change.key.id.dense()), None],
+            _ => [None; 2],
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! The normalize stage: a payload in a business's own format becomes actions.
+
+use std::collections::BTreeMap;
+
+use feedloom_proto as proto;
+
+use super::{Publisher, Submission};
+use crate::access::Caller;
+use crate::model::{Action, Code, Error, Result, Scope, Term, Time, UserName};
+
+/// One raw request to a plugin.
+pub struct Ingest {
+    pub plugin: String,
+    pub body: Vec<u8>,
+    /// With lower-case names. The plugin gets only those that its manifest names.
+    pub headers: BTreeMap<String, String>,
+    pub query: BTreeMap<String, String>,
+}
+
+impl Publisher {
+    pub async fn normalize(&self, caller: &Caller, ingest: Ingest) -> Result<Submission> {
+        let Ingest { plugin: name, body, headers, query } = ingest;
+        caller.require(Scope::Publish)?;
+        caller.may_use_plugin(&name)?;
+        let cap = query.get("to").map(|terms| Term::parse_all(&terms.split(',').collect::<Vec<_>>()));
+        let cap = cap.transpose().map_err(|error| error.at("to"))?;
+        let submitter = caller.user().map(|user| &**user).or(query.get("actor").map(String::as_str));
+        let active = self.feeds.plugins.active(submitter.unwrap_or(&caller.app.settings.name));
+        let plugin = active.plugin(&name).ok_or_else(|| {
+            Error::not_found(format!("there is no plugin `{name:.60}`; GET /v1/plugins lists them"))
+        })?;
+
+        let submission = proto::Submission { body, headers, query, now: Time::now().0, ..Default::default() };
+        let normalized = plugin.normalize(submission).await;
+        let normalized = normalized.map_err(|failure| Error::new(Code::PluginFailed, failure.to_string()))?;
+        if let Some(reason) = normalized.rejection {
+            return Err(Error::new(Code::Rejected, format!("`{name}` rejected the payload: {reason}")));
+        }
+        let actions = actions_of(normalized.actions, cap.as_deref())?;
+        Ok(Submission { actions, plugin: Some(name), lenient: true, ..Submission::default() })
+    }
+}
+
+/// A plugin's actions, with no audience wider than `cap`.
+fn actions_of(asked: Vec<proto::Action>, cap: Option<&[Term<UserName>]>) -> Result<Vec<Action>> {
+    let capped = |(index, asked): (usize, proto::Action)| {
+        let mut action = Action::try_from(asked).map_err(|error| error.at(format!("items[{index}]")))?;
+        if let (Action::Publish(draft), Some(cap)) = (&mut action, cap) {
+            draft.patch.to = Some(draft.patch.to.as_ref().map_or(cap.to_vec(), |to| Term::within(to, cap)));
+        }
+        Ok(action)
+    };
+    asked.into_iter().enumerate().map(capped).collect()
+}

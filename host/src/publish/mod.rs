@@ -1,0 +1,102 @@
+//! Publishing: normalize, validate, store. Fan-out follows behind the acknowledgement.
+
+mod ingest;
+mod rights;
+
+use std::sync::Arc;
+
+pub use ingest::Ingest;
+
+use crate::access::Caller;
+use crate::feed::{Feeds, consistently};
+use crate::model::{Action, Activity, ActivityId, Error, Result, limits};
+use crate::store::{Idempotency, Once, Outcome, Rights, Submit, Written};
+
+pub struct Publisher {
+    feeds: Arc<Feeds>,
+}
+
+/// Actions that a caller asks for, to be applied all or none.
+#[derive(Default)]
+pub struct Submission {
+    pub actions: Vec<Action>,
+    /// The plugin that made them.
+    pub plugin: Option<String>,
+    /// Skip, rather than refuse, an action on an activity that is deleted or unknown.
+    pub lenient: bool,
+    /// History that is moving in: it raises no live event or notification.
+    pub imported: bool,
+    pub idempotency: Option<Idempotency>,
+}
+
+impl From<Action> for Submission {
+    fn from(action: Action) -> Self {
+        Self { actions: vec![action], ..Self::default() }
+    }
+}
+
+impl Publisher {
+    pub fn new(feeds: &Arc<Feeds>) -> Self {
+        Self { feeds: feeds.clone() }
+    }
+
+    /// Returns once the submission is on disk and this node reflects it.
+    pub async fn submit(&self, caller: &Caller, mut submission: Submission) -> Result<Written<Vec<Outcome>>> {
+        self.validate(caller, &mut submission).await?;
+        if submission.actions.iter().any(|action| matches!(action, Action::Publish(_))) {
+            self.feeds.index.admit(caller.app.id)?;
+        }
+        let Submission { actions, plugin, lenient, imported, idempotency } = submission;
+        let rights = Rights { app: caller.app.id, any_app: caller.app.settings.first_party, plugin };
+        let submit = Submit { rights, actions, lenient, imported };
+        let Written { position, output } = self.feeds.store.write_once(submit, idempotency).await?;
+        let output = match output {
+            Once::Done(outcomes) => outcomes,
+            Once::Replayed(receipt) => Box::pin(consistently(|| self.replay(&receipt))).await?,
+        };
+        Ok(Written { position, output })
+    }
+
+    async fn validate(&self, caller: &Caller, submission: &mut Submission) -> Result<()> {
+        let count = submission.actions.len();
+        if count > limits::BATCH_ACTIVITIES {
+            return Err(Error::over_limit("activities in a batch", count, limits::BATCH_ACTIVITIES));
+        }
+        let mut allowed = Vec::with_capacity(count);
+        for (index, mut action) in std::mem::take(&mut submission.actions).into_iter().enumerate() {
+            match self.allow(caller, submission.plugin.as_deref(), &mut action).await {
+                Ok(true) => allowed.push(action),
+                Ok(false) => {}
+                Err(error) if count > 1 => return Err(error.at(format!("items[{index}]"))),
+                Err(error) => return Err(error),
+            }
+        }
+        submission.actions = allowed;
+        Ok(())
+    }
+
+    /// The outcomes of an earlier submission, with its activities as they are now.
+    async fn replay(&self, receipt: &[i64]) -> Result<Vec<Outcome>> {
+        let ids: Vec<_> = receipt.iter().map(|id| ActivityId(id.unsigned_abs())).collect();
+        let records = self.feeds.store.records(&ids).await?;
+        let live: Vec<_> = records.iter().filter(|record| !record.entry.is_deleted()).collect();
+        let mut activities = self.feeds.activities(&live).await?.into_iter();
+        let outcome = |(record, id): (&crate::model::Record, &i64)| {
+            match (!record.entry.is_deleted()).then(|| activities.next()).flatten() {
+                Some(activity) if *id > 0 => Outcome::Created(activity),
+                Some(activity) => Outcome::Updated(activity),
+                None => Outcome::Skipped(Error::new(crate::model::Code::Deleted, "the activity has since been deleted")),
+            }
+        };
+        Ok(records.iter().zip(receipt).map(outcome).collect())
+    }
+}
+
+/// The activities among some outcomes.
+pub fn activities_in(outcomes: Vec<Outcome>) -> Vec<Activity> {
+    let activity = |outcome| match outcome {
+        Outcome::Created(activity) | Outcome::Updated(activity) => Some(activity),
+        Outcome::Done | Outcome::Skipped(_) => None,
+    };
+    outcomes.into_iter().filter_map(activity).collect()
+}
