@@ -1,12 +1,26 @@
 //! Feedloom's host: fan-out, caching and persistence around sandboxed plugins.
+//!
+//! Each module imports only from the groups below its own.
+
+pub mod cli;
+
+pub mod node;
+
+pub mod http;
+
+pub mod feed;
+pub mod publish;
+
+pub mod access;
+pub mod graph;
+pub mod index;
+pub mod plugins;
+pub mod signals;
+
+pub mod cache;
+pub mod sandbox;
+
+pub mod store;
 
 pub mod config;
 pub mod model;
-pub mod plugins;
-pub mod sandbox;
-pub mod store;
-pub mod access;
-pub mod cache;
-pub mod graph;
-pub mod index;
-pub mod signals;

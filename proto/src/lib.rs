@@ -1,5 +1,10 @@
 //! The schema that Feedloom's host, its clients and its plugins share.
 
+#![allow(
+    clippy::large_enum_variant,
+    reason = "in generated code, where nearly all are the large one"
+)]
+
 mod candidate;
 
 pub use candidate::Candidate;

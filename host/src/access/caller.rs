@@ -54,6 +54,8 @@ impl Caller {
         if settings.first_party || settings.plugins.iter().any(|given| given == name) {
             return Ok(());
         }
-        Err(Error::forbidden(format!("this app was not given the plugin `{name}`; ask the operator")))
+        Err(Error::forbidden(format!(
+            "this app was not given the plugin `{name}`; ask the operator"
+        )))
     }
 }

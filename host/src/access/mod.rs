@@ -16,7 +16,9 @@ pub use caller::Caller;
 pub use token::MAX_TOKEN_LIFETIME;
 
 use crate::graph::Graph;
-use crate::model::{App, AppId, Change, Code, Commit, Error, Result, Scope, Standing, Time, UserName};
+use crate::model::{
+    App, AppId, Change, Code, Commit, Error, Result, Scope, Standing, Time, UserName,
+};
 use crate::store::{AppKey, Store};
 use token::{Claims, Signer};
 
@@ -49,7 +51,8 @@ pub fn hash_key(key: &str) -> [u8; 32] {
 
 impl Access {
     pub async fn load(store: &Store, graph: &Arc<Graph>, admin_key: &str) -> Result<Self> {
-        let standing = Standing { protected: store.protected_users().await?, ..Standing::default() };
+        let standing =
+            Standing { protected: store.protected_users().await?, ..Standing::default() };
         let access = Self {
             store: store.clone(),
             graph: graph.clone(),
@@ -70,7 +73,11 @@ impl Access {
                 && standing.protected.contains(user) != *protected
             {
                 let users = &mut Arc::make_mut(&mut standing).protected;
-                if *protected { users.insert(*user) } else { users.remove(user) };
+                if *protected {
+                    users.insert(*user)
+                } else {
+                    users.remove(user)
+                };
             }
         }
         if !Arc::ptr_eq(&standing, &self.standing.load()) {
@@ -87,13 +94,20 @@ impl Access {
         apps.push(App::admin());
         let hash = self.admin_key_hash.clone();
         // Its id follows from the key, so that changing the key ends the tokens that it minted.
-        let id = xxhash_rust::xxh3::xxh3_64(&hash) >> 40;
+        let id = xxhash_rust::xxh3::xxh3_64(&Sha256::digest(
+            [&self.store.identity().secret[..], &hash].concat(),
+        )) >> 40;
         keys.push(AppKey { id, app: AppId::ADMIN, hash, created: Time(0), expires: None });
-        let suspended = apps.iter().filter(|app| app.settings.suspended).map(|app| app.id).collect();
+        let suspended =
+            apps.iter().filter(|app| app.settings.suspended).map(|app| app.id).collect();
         self.standing.store(Arc::new(Standing { suspended, ..Standing::clone(&self.standing()) }));
         self.directory.store(Arc::new(Directory {
             apps: apps.into_iter().map(|app| (app.id, Arc::new(app))).collect(),
-            by_hash: keys.iter().enumerate().map(|(index, key)| (key.hash.clone(), index)).collect(),
+            by_hash: keys
+                .iter()
+                .enumerate()
+                .map(|(index, key)| (key.hash.clone(), index))
+                .collect(),
             by_id: keys.iter().enumerate().map(|(index, key)| (key.id, index)).collect(),
             keys,
         }));
@@ -139,7 +153,9 @@ impl Access {
         let (mut allowed, mut refusal) = (Vec::new(), None);
         for scope in scopes.as_deref().unwrap_or(&Scope::OF_USERS) {
             if !Scope::OF_USERS.contains(scope) {
-                return Err(Error::invalid("`scopes` of a token are among publish, read and graph"));
+                return Err(Error::invalid(
+                    "`scopes` of a token are among publish, read and graph",
+                ));
             }
             match self.may_act(caller, *scope, &user).await {
                 Ok(()) => allowed.push(*scope),
@@ -176,8 +192,12 @@ impl Access {
 
 impl Directory {
     fn caller(&self, key: usize, token: Option<Claims>) -> Result<Caller> {
-        let key = self.keys.get(key).filter(|key| key.expires.is_none_or(|expires| Time::now() < expires));
-        let (key, app) = key.and_then(|key| Some((key.id, self.apps.get(&key.app)?))).ok_or_else(unknown_key)?;
+        let key = self
+            .keys
+            .get(key)
+            .filter(|key| key.expires.is_none_or(|expires| Time::now() < expires));
+        let (key, app) =
+            key.and_then(|key| Some((key.id, self.apps.get(&key.app)?))).ok_or_else(unknown_key)?;
         if app.settings.suspended {
             return Err(Error::forbidden("this app is suspended; ask the operator"));
         }

@@ -22,7 +22,12 @@ pub struct Claims {
 
 impl Claims {
     pub fn new(user: UserName, key: u64, scopes: Vec<Scope>, lifetime: Duration) -> Self {
-        Self { sub: user, key: key.to_string(), scopes, exp: (Time::now().plus(lifetime).0 + 999) / 1_000 }
+        Self {
+            sub: user,
+            key: key.to_string(),
+            scopes,
+            exp: (Time::now().plus(lifetime).0 + 999) / 1_000,
+        }
     }
 
     pub fn expires(&self) -> Time {
@@ -52,7 +57,9 @@ impl Signer {
     pub fn verify(&self, token: &str) -> Result<Claims> {
         let detail = match jsonwebtoken::decode::<Claims>(token, &self.decoding, &self.validation) {
             Ok(token) if Time::now() < token.claims.expires() => return Ok(token.claims),
-            Err(error) if *error.kind() != ErrorKind::ExpiredSignature => "this is not a user token of this server",
+            Err(error) if *error.kind() != ErrorKind::ExpiredSignature => {
+                "this is not a user token of this server"
+            }
             _ => "the token has expired; mint a new one",
         };
         Err(Error::new(Code::Unauthenticated, detail))

@@ -31,8 +31,14 @@ pub struct Loader<V> {
 }
 
 impl<V: Cached> Loader<V> {
-    pub fn new(name: &'static str, budget_bytes: usize, usual_heap_bytes: usize, recent: &Arc<Recent>) -> Self {
-        let requests = |tier| counter!("feedloom_cache_requests_total", "cache" => name, "tier" => tier);
+    pub fn new(
+        name: &'static str,
+        budget_bytes: usize,
+        usual_heap_bytes: usize,
+        recent: &Arc<Recent>,
+    ) -> Self {
+        let requests =
+            |tier| counter!("feedloom_cache_requests_total", "cache" => name, "tier" => tier);
         Self {
             name,
             shelf: RwLock::new(Shelf::new(budget_bytes, usual_heap_bytes)),
@@ -70,7 +76,8 @@ impl<V: Cached> Loader<V> {
             return Ok(value);
         }
         let (places, load) = ([place], &load);
-        let loading = self.get_with_misses(&places, move |_| async move { Ok(vec![load().await?]) });
+        let loading =
+            self.get_with_misses(&places, move |_| async move { Ok(vec![load().await?]) });
         Box::pin(loading).await?.pop().ok_or_else(too_few)
     }
 
@@ -89,7 +96,11 @@ impl<V: Cached> Loader<V> {
         self.shelf.write().update(key, |_| false);
     }
 
-    async fn get_with_misses<F>(&self, places: &[Place], load: impl Fn(Vec<usize>) -> F) -> Result<Vec<V>>
+    async fn get_with_misses<F>(
+        &self,
+        places: &[Place],
+        load: impl Fn(Vec<usize>) -> F,
+    ) -> Result<Vec<V>>
     where
         F: Future<Output = Result<Vec<V>>>,
     {
@@ -103,8 +114,11 @@ impl<V: Cached> Loader<V> {
             let (claim, others) = self.claim(places, missing, defer_to_others);
             if !claim.indexes.is_empty() {
                 let own = claim.indexes.iter().map(|index| places[*index]);
-                let fresh: HashMap<Place, V> = own.zip(load(claim.indexes.clone()).await?).collect();
-                for (value, place) in values.iter_mut().zip(places).filter(|(value, _)| value.is_none()) {
+                let fresh: HashMap<Place, V> =
+                    own.zip(load(claim.indexes.clone()).await?).collect();
+                for (value, place) in
+                    values.iter_mut().zip(places).filter(|(value, _)| value.is_none())
+                {
                     *value = fresh.get(place).cloned();
                 }
                 loaded += fresh.len();
@@ -135,7 +149,12 @@ impl<V: Cached> Loader<V> {
         missing
     }
 
-    fn claim<'a>(&'a self, places: &'a [Place], missing: Vec<usize>, defer: bool) -> (Claim<'a>, Vec<Flight>) {
+    fn claim<'a>(
+        &'a self,
+        places: &'a [Place],
+        missing: Vec<usize>,
+        defer: bool,
+    ) -> (Claim<'a>, Vec<Flight>) {
         let flight = Flight::default();
         let mut claim = Claim { flights: &self.flights, places, indexes: missing, in_flight: None };
         let mut others: Vec<Flight> = Vec::new();
@@ -156,11 +175,13 @@ impl<V: Cached> Loader<V> {
 
     fn install(&self, since: Position, fresh: HashMap<Place, V>) {
         let lasting = fresh.into_iter().filter(|(_, value)| value.is_lasting());
-        let mut fresh: HashMap<u64, (Place, V)> = lasting.map(|entry| (entry.0.key, entry)).collect();
+        let mut fresh: HashMap<u64, (Place, V)> =
+            lasting.map(|entry| (entry.0.key, entry)).collect();
         let mut shelf = self.shelf.write();
         let caught_up = self.recent.since(since, |position, change| {
             for key in V::touched(change).into_iter().flatten() {
-                if fresh.get_mut(&key).is_some_and(|(_, value)| !value.apply(key, position, change)) {
+                if fresh.get_mut(&key).is_some_and(|(_, value)| !value.apply(key, position, change))
+                {
                     fresh.remove(&key);
                 }
             }
@@ -258,7 +279,8 @@ mod tests {
         let loader = loader();
         let racing = || async {
             let end = Mark { position: Position(1), ..Default::default() };
-            let commit = Commit { end, changes: vec![Change::Grants { user: UserId(1) }], created: vec![] };
+            let commit =
+                Commit { end, changes: vec![Change::Grants { user: UserId(1) }], created: vec![] };
             loader.recent.record(&commit);
             loader.apply(&commit);
             loader.recent.settle(&commit);

@@ -2,6 +2,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::RwLock;
+use tokio::sync::watch;
 
 use crate::model::{ActivityId, Change, Commit, Position};
 
@@ -15,6 +16,7 @@ const KEPT_CHANGES: usize = 32_768;
 pub struct Recent {
     ring: RwLock<Ring>,
     applied: AtomicU64,
+    applied_watch: watch::Sender<Position>,
     arrived: AtomicU64,
 }
 
@@ -26,7 +28,12 @@ struct Ring {
 impl Recent {
     pub fn new(applied: Position, arrived: ActivityId) -> Self {
         let ring = RwLock::new(Ring { changes: VecDeque::new(), end: applied });
-        Self { ring, applied: applied.0.into(), arrived: arrived.0.into() }
+        Self {
+            ring,
+            applied: applied.0.into(),
+            applied_watch: watch::Sender::new(applied),
+            arrived: arrived.0.into(),
+        }
     }
 
     /// Every change up to here is reflected everywhere on this node.
@@ -56,6 +63,14 @@ impl Recent {
         });
         self.arrived.fetch_max(newest.max().unwrap_or(0), Ordering::Release);
         self.applied.store(commit.end.position.0, Ordering::Release);
+        self.applied_watch.send_replace(commit.end.position);
+    }
+
+    /// Returns once `position` is applied.
+    pub async fn reached(&self, position: Position) {
+        if self.applied() < position {
+            let _ = self.applied_watch.subscribe().wait_for(|applied| *applied >= position).await;
+        }
     }
 
     /// Visits each change after `position`. Returns false, visiting none, if some are forgotten.

@@ -89,13 +89,17 @@ impl<V: Cached> Shelf<V> {
     }
 
     fn index_of(&self, key: u64) -> Option<usize> {
-        self.homes(key).into_iter().find(|index| self.slots.get(*index).is_some_and(|slot| slot.holds(key)))
+        self.homes(key)
+            .into_iter()
+            .find(|index| self.slots.get(*index).is_some_and(|slot| slot.holds(key)))
     }
 
     #[inline]
     pub fn get(&self, place: Place) -> Option<&V> {
         let [first, second] = self.homes(place.key);
-        let at = |index| self.slots.get(index).filter(|slot| slot.place == place && slot.value.is_some());
+        let at = |index| {
+            self.slots.get(index).filter(|slot| slot.place == place && slot.value.is_some())
+        };
         let slot = at(first).or_else(|| at(second))?;
         if !slot.used.load(Ordering::Relaxed) {
             slot.used.store(true, Ordering::Relaxed);

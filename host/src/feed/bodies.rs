@@ -23,8 +23,10 @@ pub struct Bodies {
 }
 
 impl Bodies {
-    pub(super) fn new(recent: &Arc<Recent>, settings: &Settings) -> Self {
-        let budget = settings.content_cache.map_or(settings.budget_bytes(Part::Content), |size| size.as_u64() as usize);
+    pub fn new(recent: &Arc<Recent>, settings: &Settings) -> Self {
+        let budget = settings
+            .content_cache
+            .map_or(settings.budget_bytes(Part::Content), |size| size.as_u64() as usize);
         Self {
             json: Loader::new("content", budget, USUAL_BODY_BYTES, recent),
             protobuf: Loader::new("protobuf", budget / 2, USUAL_BODY_BYTES, recent),
@@ -37,7 +39,8 @@ impl Bodies {
 
     /// What was just published is what is about to be read.
     pub fn prime(&self, created: &[Activity]) {
-        let placed = |activity: &Activity| (place(&activity.record), Body(Form::Json.body(activity).into()));
+        let placed =
+            |activity: &Activity| (place(&activity.record), Body(Form::Json.body(activity).into()));
         self.json.prime(created.iter().map(placed).collect());
     }
 }
@@ -74,7 +77,10 @@ impl Feeds {
     /// Activities as messages, without their audiences.
     pub async fn contents(&self, records: &[&Record]) -> Result<Vec<proto::Activity>> {
         let bodies = self.bodies(records, Form::Protobuf).await?;
-        bodies.iter().map(|body| proto::Activity::decode(&*body.0).map_err(Error::internal)).collect()
+        bodies
+            .iter()
+            .map(|body| proto::Activity::decode(&*body.0).map_err(Error::internal))
+            .collect()
     }
 }
 
@@ -86,7 +92,9 @@ impl Cached for Body {
     /// The revision in its place already keeps an old body from being read; this frees it.
     fn touched(change: &Change) -> [Option<u64>; 2] {
         match change {
-            Change::Activity(change) if !change.is_creation() => [Some(change.key.id.dense()), None],
+            Change::Activity(change) if !change.is_creation() => {
+                [Some(change.key.id.dense()), None]
+            }
             _ => [None; 2],
         }
     }

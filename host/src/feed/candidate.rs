@@ -32,7 +32,13 @@ impl Item {
 impl Viewer {
     #[inline]
     pub fn may_see(&self, candidate: &Candidate) -> Verdict {
-        may_see(&self.reader, &candidate.record, candidate.original.as_deref(), &self.standing, self.now)
+        may_see(
+            &self.reader,
+            &candidate.record,
+            candidate.original.as_deref(),
+            &self.standing,
+            self.now,
+        )
     }
 
     /// Whether the viewer may see it and it belongs in their home.
@@ -47,9 +53,13 @@ impl Feeds {
     /// Joins shares with their originals. Nothing is judged yet.
     pub async fn candidates(&self, records: Vec<Record>) -> Result<Vec<Candidate>> {
         let shared: Vec<_> = records.iter().filter_map(Record::original).collect();
-        let originals = if shared.is_empty() { Vec::new() } else { self.index.records.get(&shared).await? };
+        let originals =
+            if shared.is_empty() { Vec::new() } else { self.index.records.get(&shared).await? };
         let mut originals = originals.into_iter().map(Box::new);
-        let join = |record: Record| Candidate { original: record.original().and_then(|_| originals.next()), record };
+        let join = |record: Record| Candidate {
+            original: record.original().and_then(|_| originals.next()),
+            record,
+        };
         Ok(records.into_iter().map(join).collect())
     }
 

@@ -49,8 +49,19 @@ impl Direction {
 
 impl Cursor {
     pub fn start(direction: Direction, arrived: ActivityId, clock: Time) -> Self {
-        let mark = if direction == Direction::Older { Key::MAX } else { Key { id: arrived, time: Time(0) } };
-        Self { direction, mark, arrived, clock, served: Vec::new(), horizon: Key::first_at(Time(0)) }
+        let mark = if direction == Direction::Older {
+            Key::MAX
+        } else {
+            Key { id: arrived, time: Time(0) }
+        };
+        Self {
+            direction,
+            mark,
+            arrived,
+            clock,
+            served: Vec::new(),
+            horizon: Key::first_at(Time(0)),
+        }
     }
 
     pub fn has_served(&self, id: ActivityId) -> bool {
@@ -91,7 +102,9 @@ mod gaps {
         serializer.collect_seq(ids.iter().map(|id| id.0 - std::mem::replace(&mut last, id.0)))
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<ActivityId>, D::Error> {
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Vec<ActivityId>, D::Error> {
         let mut last = 0_u64;
         let id = |gap: u64| {
             last = last.saturating_add(gap);
@@ -105,14 +118,17 @@ mod gaps {
 ///
 /// It is not signed: whatever a cursor says, each page is judged afresh for its reader.
 pub fn seal_cursor(state: &impl Serialize, list: &str, epoch: u32) -> String {
-    let mut bytes = postcard::to_extend(&(epoch, state), Vec::with_capacity(64)).unwrap_or_default();
+    let mut bytes =
+        postcard::to_extend(&(epoch, state), Vec::with_capacity(64)).unwrap_or_default();
     bytes.extend_from_slice(&checksum(&bytes, list));
     BASE64_URL_SAFE_NO_PAD.encode(bytes)
 }
 
 pub fn open_cursor<T: DeserializeOwned>(text: &str, list: &str, epoch: u32) -> Result<T> {
     let open = || {
-        let bytes = BASE64_URL_SAFE_NO_PAD.decode(Some(text).filter(|text| text.len() <= CURSOR_CHARS)?).ok()?;
+        let bytes = BASE64_URL_SAFE_NO_PAD
+            .decode(Some(text).filter(|text| text.len() <= CURSOR_CHARS)?)
+            .ok()?;
         let (state, sum) = bytes.split_last_chunk()?;
         postcard::from_bytes::<(u32, T)>(state).ok().filter(|_| *sum == checksum(state, list))
     };
@@ -148,7 +164,10 @@ mod tests {
         let sealed = seal_cursor(&cursor, "home", 1);
         assert_eq!(open_cursor::<Cursor>(&sealed, "home", 1).unwrap(), cursor);
         assert_eq!(open_cursor::<Cursor>(&sealed, "user", 1).unwrap_err().code, Code::BadCursor);
-        assert_eq!(open_cursor::<Cursor>(&sealed, "home", 2).unwrap_err().code, Code::CursorExpired);
+        assert_eq!(
+            open_cursor::<Cursor>(&sealed, "home", 2).unwrap_err().code,
+            Code::CursorExpired
+        );
     }
 
     proptest! {

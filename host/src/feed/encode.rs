@@ -48,11 +48,14 @@ impl Presented<'_> {
         &self.actors
     }
 
-    fn parts(&self) -> impl Iterator<Item = (&Item, Part<'_>, Option<Part<'_>>, Option<&Fragment>)> {
+    fn parts(
+        &self,
+    ) -> impl Iterator<Item = (&Item, Part<'_>, Option<Part<'_>>, Option<&Fragment>)> {
         let (mut bodies, mut fragments) = (self.bodies.iter(), self.fragments.iter());
         self.items.iter().map_while(move |item| {
             let lead = (&item.lead.record, bodies.next()?);
-            let original = item.lead.original.as_deref().and_then(|record| Some((record, bodies.next()?)));
+            let original =
+                item.lead.original.as_deref().and_then(|record| Some((record, bodies.next()?)));
             Some((item, lead, original, fragments.next()))
         })
     }
@@ -71,7 +74,11 @@ impl Presented<'_> {
     }
 
     fn reactions_to(&self, record: &Record) -> Vec<&str> {
-        self.reactions.iter().filter(|(id, _)| *id == record.id()).map(|(_, kind)| &**kind).collect()
+        self.reactions
+            .iter()
+            .filter(|(id, _)| *id == record.id())
+            .map(|(_, kind)| &**kind)
+            .collect()
     }
 
     fn write_json_page(&self, out: &mut Vec<u8>, page: &Page) {
@@ -87,20 +94,33 @@ impl Presented<'_> {
         json::write_field(out, "next", &page.next);
         json::write_field(out, "newer", &page.newer);
         if !page.degraded.is_empty() {
-            let note = |it: &proto::Degraded| serde_json::json!({"plugin": it.plugin, "hook": it.hook});
+            let note =
+                |it: &proto::Degraded| serde_json::json!({"plugin": it.plugin, "hook": it.hook});
             json::write_field(out, "degraded", &page.degraded.iter().map(note).collect::<Vec<_>>());
         }
         out.push(b'}');
     }
 
-    fn write_json_item(&self, out: &mut Vec<u8>, item: &Item, lead: Part<'_>, original: Option<Part<'_>>, fragment: Option<&Fragment>) {
+    fn write_json_item(
+        &self,
+        out: &mut Vec<u8>,
+        item: &Item,
+        lead: Part<'_>,
+        original: Option<Part<'_>>,
+        fragment: Option<&Fragment>,
+    ) {
         out.extend_from_slice(br#"{"activity":"#);
         self.write_activity(out, lead);
         self.write_json_counts(out, lead.0, br#","counts":{"#, "reactions");
         if let Some(original) = original {
             out.extend_from_slice(br#","original":"#);
             self.write_activity(out, original);
-            self.write_json_counts(out, original.0, br#","original_counts":{"#, "original_reactions");
+            self.write_json_counts(
+                out,
+                original.0,
+                br#","original_counts":{"#,
+                "original_reactions",
+            );
         }
         if !item.others.is_empty() {
             write_group(out, item, &self.cards);
@@ -114,7 +134,13 @@ impl Presented<'_> {
     }
 
     #[inline]
-    fn write_json_counts(&self, out: &mut Vec<u8>, record: &Record, opening: &[u8], reactions_field: &str) {
+    fn write_json_counts(
+        &self,
+        out: &mut Vec<u8>,
+        record: &Record,
+        opening: &[u8],
+        reactions_field: &str,
+    ) {
         out.extend_from_slice(opening);
         out.extend_from_slice(record.counts().json_members().as_bytes());
         out.push(b'}');
@@ -124,7 +150,9 @@ impl Presented<'_> {
     }
 
     fn write_protobuf_page(&self, out: &mut Vec<u8>, page: &Page) {
-        let counts = |record: &Record| record.counts().iter().map(|(kind, total)| (kind.to_owned(), total)).collect();
+        let counts = |record: &Record| {
+            record.counts().iter().map(|(kind, total)| (kind.to_owned(), total)).collect()
+        };
         let reactions = |record| self.reactions_to(record).into_iter().map(str::to_owned).collect();
         for (item, lead, original, fragment) in self.parts() {
             let mut message = Vec::new();
@@ -138,13 +166,16 @@ impl Presented<'_> {
                 counts: counts(lead.0),
                 reactions: reactions(lead.0),
                 original_counts: original.map(|(record, _)| counts(record)).unwrap_or_default(),
-                original_reactions: original.map(|(record, _)| reactions(record)).unwrap_or_default(),
+                original_reactions: original
+                    .map(|(record, _)| reactions(record))
+                    .unwrap_or_default(),
                 ..Default::default()
             };
             message.extend(rest.encode_to_vec());
             write_message(out, 1, &message);
         }
-        let profile = |card: &Arc<Card>| Some((card.name.to_string(), card.profile.as_deref()?.to_owned()));
+        let profile =
+            |card: &Arc<Card>| Some((card.name.to_string(), card.profile.as_deref()?.to_owned()));
         let rest = proto::Page {
             items: Vec::new(),
             users: self.actors.iter().filter_map(profile).collect(),
@@ -162,7 +193,9 @@ impl Form {
         let mut out = Vec::new();
         match self {
             Self::Json => out = [br#"{"items":["#, &activities.join(&b',')[..], b"]}"].concat(),
-            Self::Protobuf => activities.iter().for_each(|activity| write_message(&mut out, 1, activity)),
+            Self::Protobuf => {
+                activities.iter().for_each(|activity| write_message(&mut out, 1, activity))
+            }
         }
         out
     }
@@ -178,7 +211,10 @@ fn group_of(item: &Item, cards: &Cards) -> proto::Group {
     let actors: indexmap::IndexSet<_> = item.members().map(|member| member.entry.actor).collect();
     proto::Group {
         count: 1 + item.others.len() as u32,
-        actors: actors.iter().filter_map(|actor| Some(cards.get(actor)?.name.to_string())).collect(),
+        actors: actors
+            .iter()
+            .filter_map(|actor| Some(cards.get(actor)?.name.to_string()))
+            .collect(),
         ids: item.members().map(|member| member.id().to_string()).collect(),
     }
 }

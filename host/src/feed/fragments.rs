@@ -40,7 +40,7 @@ impl Cached for Fragment {
 pub struct Fragments(Loader<Fragment>);
 
 impl Fragments {
-    pub(super) fn new(recent: &Arc<Recent>, settings: &Settings) -> Self {
+    pub fn new(recent: &Arc<Recent>, settings: &Settings) -> Self {
         Self(Loader::new("fragment", settings.budget_bytes(Part::Fragments), 256, recent))
     }
 
@@ -78,14 +78,24 @@ impl<'a> Subject<'a> {
             revision = xxh3_64_with_seed(parts.as_flattened(), revision);
         }
         // Readers see different groups around one lead, and each needs a place of its own.
-        let key = if self.group.is_some() { revision } else { self.lead.id().dense() ^ template << 51 >> 3 };
+        let key = if self.group.is_some() {
+            revision
+        } else {
+            self.lead.id().dense() ^ template << 51 >> 3
+        };
         Place { key, revision }
     }
 }
 
 impl Feeds {
     /// One fragment per item. `cards` must have the actor of every member and original.
-    pub(super) async fn fragments(&self, viewer: &Viewer, items: &[Item], template: &str, cards: &Cards) -> Result<Vec<Fragment>> {
+    pub(super) async fn fragments(
+        &self,
+        viewer: &Viewer,
+        items: &[Item],
+        template: &str,
+        cards: &Cards,
+    ) -> Result<Vec<Fragment>> {
         let subjects: Vec<_> = items.iter().map(Subject::of).collect();
         let rendering = Rendering { feeds: self, viewer, template, cards };
         let render = |missing: Vec<usize>| {
@@ -114,14 +124,22 @@ impl Rendering<'_> {
     /// that each waited for the other's would wait for ever.
     async fn originals(self, subjects: &[Subject<'_>]) -> Result<Vec<Fragment>> {
         let alone = |lead| Subject { lead, original: None, group: None };
-        let originals: Vec<_> = subjects.iter().filter_map(|subject| subject.original).map(alone).collect();
+        let originals: Vec<_> =
+            subjects.iter().filter_map(|subject| subject.original).map(alone).collect();
         self.render(&originals, &[]).await
     }
 
-    async fn render(self, subjects: &[Subject<'_>], originals: &[Fragment]) -> Result<Vec<Fragment>> {
+    async fn render(
+        self,
+        subjects: &[Subject<'_>],
+        originals: &[Fragment],
+    ) -> Result<Vec<Fragment>> {
         let shown = |subject: &'_ Subject<'_>| subject.others().take(SHOWN_MEMBERS - 1).count();
         let records = subjects.iter().flat_map(|subject| {
-            [subject.lead].into_iter().chain(subject.original).chain(subject.others().take(shown(subject)))
+            [subject.lead]
+                .into_iter()
+                .chain(subject.original)
+                .chain(subject.others().take(shown(subject)))
         });
         let records: Vec<_> = records.collect();
         let bodies = self.feeds.bodies(&records, Form::Json).await?;
@@ -130,12 +148,16 @@ impl Rendering<'_> {
         let mut fragments = Vec::with_capacity(subjects.len());
         for subject in subjects {
             let count = 1 + usize::from(subject.original.is_some()) + shown(subject);
-            let (records, bodies): (Vec<&Record>, Vec<_>) =
-                parts.by_ref().take(count).map(|(record, body)| (*record, [&*body.0, b"}"].concat())).unzip();
+            let (records, bodies): (Vec<&Record>, Vec<_>) = parts
+                .by_ref()
+                .take(count)
+                .map(|(record, body)| (*record, [&*body.0, b"}"].concat()))
+                .unzip();
             let original = subject.original.and_then(|_| originals.next());
             let context = self.context(subject, &records, &bodies, original);
             let context = String::from_utf8_lossy(&context);
-            let rendered = self.viewer.plugins.render_item(self.template, subject.lead.kind(), &context).await;
+            let rendered =
+                self.viewer.plugins.render_item(self.template, subject.lead.kind(), &context).await;
             let mut json = Vec::with_capacity(rendered.text.len() + 64);
             json::write(&mut json, &rendered.text);
             let lasting = rendered.settled && original.is_none_or(|original| original.lasting);
@@ -145,11 +167,20 @@ impl Rendering<'_> {
     }
 
     /// `bodies` are those of `records`: the lead, the original if any, then other members.
-    fn context(self, subject: &Subject<'_>, records: &[&Record], bodies: &[Vec<u8>], original: Option<&Fragment>) -> Vec<u8> {
+    fn context(
+        self,
+        subject: &Subject<'_>,
+        records: &[&Record],
+        bodies: &[Vec<u8>],
+        original: Option<&Fragment>,
+    ) -> Vec<u8> {
         let mut out = [br#"{"activity":"#, &bodies[0][..]].concat();
         let mut others = &bodies[1..];
         if let (Some(rendered), [body, rest @ ..]) = (original, others) {
-            out.extend([br#","original":"#, &body[..], br#","original_rendered":"#, &rendered.json].concat());
+            out.extend(
+                [br#","original":"#, &body[..], br#","original_rendered":"#, &rendered.json]
+                    .concat(),
+            );
             others = rest;
         }
         if let Some(item) = subject.group {

@@ -24,7 +24,6 @@ pub use rules::Rules;
 
 use crate::access::Access;
 use crate::cache::{Cache, Recent};
-use crate::config::Settings;
 use crate::graph::Graph;
 use crate::index::Index;
 use crate::model::{ActivityId, Code, Error, Position, Reader, Result, Standing, Time, UserName};
@@ -64,13 +63,17 @@ pub struct Viewer {
 }
 
 impl Feeds {
-    /// The caches of content and of rendered output, which have their share of `settings.memory`.
-    pub fn new_caches(recent: &Arc<Recent>, settings: &Settings) -> (Bodies, Fragments) {
-        (Bodies::new(recent, settings), Fragments::new(recent, settings))
-    }
-
+    /// Every cache that a read goes through.
     pub fn caches(&self) -> Vec<&dyn Cache> {
-        [&self.bodies.caches()[..], &[self.fragments.cache()]].concat()
+        let (records, signals) = (self.index.records.caches(), self.signals.caches());
+        [
+            &records[..],
+            &signals,
+            &self.graph.caches(),
+            &self.bodies.caches(),
+            &[self.fragments.cache()],
+        ]
+        .concat()
     }
 
     pub async fn viewer(&self, name: Option<&UserName>) -> Result<Viewer> {
@@ -91,11 +94,18 @@ impl Feeds {
     }
 
     /// One page of a feed, encoded.
-    pub async fn read(&self, viewer: &Viewer, source: &Source, query: &Query, form: Form) -> Result<Vec<u8>> {
+    pub async fn read(
+        &self,
+        viewer: &Viewer,
+        source: &Source,
+        query: &Query,
+        form: Form,
+    ) -> Result<Vec<u8>> {
         query.check(viewer)?;
         consistently(|| async {
             let page = self.page(viewer, source, query).await?;
-            let presented = self.present(viewer, &page.items, query.template.as_deref(), form).await?;
+            let presented =
+                self.present(viewer, &page.items, query.template.as_deref(), form).await?;
             Ok(presented.encode_page(&page))
         })
         .await

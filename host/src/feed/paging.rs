@@ -27,7 +27,8 @@ impl Feeds {
         };
         let is_older = cursor.direction == Direction::Older;
         let clock = if is_older { cursor.clock } else { viewer.now };
-        let mut rules = Rules::new(self, viewer, query.view_name(), Some(query.view(viewer)?), clock);
+        let mut rules =
+            Rules::new(self, viewer, query.view_name(), Some(query.view(viewer)?), clock);
         let mut scan = Scan::new(self, viewer, source, &query.selection, &cursor);
         let (mut items, mut ended) = (Vec::with_capacity(query.limit), false);
 
@@ -35,10 +36,11 @@ impl Feeds {
             let room = query.limit - items.len();
             let size = window_size(&mut scan, &rules, query, room + cursor.served.len()).await?;
             let Window { mut candidates, end } = scan.take(size).await?;
-            let in_order: Vec<Key> = candidates.iter().map(|candidate| candidate.record.entry.key).collect();
+            let in_order: Vec<Key> =
+                candidates.iter().map(|candidate| candidate.record.entry.key).collect();
             candidates.retain(|candidate| !cursor.has_served(candidate.record.id()));
             if !is_older {
-                candidates.sort_by(|one, other| other.record.entry.key.cmp(&one.record.entry.key));
+                candidates.sort_by_key(|it| std::cmp::Reverse(it.record.entry.key));
             }
 
             let survivors = rules.filter(candidates).await?;
@@ -53,13 +55,16 @@ impl Feeds {
                 Some(_) if scores.is_some() && is_older => 0,
                 Some(left) => in_order.iter().take_while(|key| **key != left).count(),
             };
-            let mark = if choice.first_left.is_none() { end } else { in_order[..done].last().copied() };
+            let mark =
+                if choice.first_left.is_none() { end } else { in_order[..done].last().copied() };
             if let Some(mark) = mark {
                 cursor.advance(mark, in_order[..done].iter().map(|key| key.id));
             }
             ended = choice.first_left.is_none() && end.is_none();
             if !ended {
-                cursor.serve(choice.items.iter().flat_map(Item::members).map(|member| member.entry.key));
+                cursor.serve(
+                    choice.items.iter().flat_map(Item::members).map(|member| member.entry.key),
+                );
             }
             items.extend(choice.items);
             if !scan.has_budget() {
@@ -68,15 +73,19 @@ impl Feeds {
         }
 
         if !is_older && !rules.ranks() {
-            items.sort_by(|one, other| other.lead.record.entry.key.cmp(&one.lead.record.entry.key));
+            items.sort_by_key(|it| std::cmp::Reverse(it.lead.record.entry.key));
         }
         let next = (!ended).then(|| seal_cursor(&cursor, list, epoch));
-        let newer_than = |arrived, clock| seal_cursor(&Cursor::start(Direction::Newer, arrived, clock), list, epoch);
+        let newer_than = |arrived, clock| {
+            seal_cursor(&Cursor::start(Direction::Newer, arrived, clock), list, epoch)
+        };
         let newer = match &next {
             _ if is_older => newer_than(cursor.arrived, cursor.clock),
             Some(next) => next.clone(),
             // The cursor may come from a node that is further along than this one.
-            None if cursor.mark.id.max(cursor.horizon.id) > viewer.arrived => seal_cursor(&cursor, list, epoch),
+            None if cursor.mark.id.max(cursor.horizon.id) > viewer.arrived => {
+                seal_cursor(&cursor, list, epoch)
+            }
             None => newer_than(viewer.arrived, viewer.now),
         };
         Ok(Page { items, next, newer, degraded: rules.degraded })
@@ -93,7 +102,12 @@ impl Source {
 }
 
 /// No more than a page is gathered when no rule could tell it from a whole window.
-async fn window_size(scan: &mut Scan<'_>, rules: &Rules<'_>, query: &Query, needed: usize) -> Result<usize> {
+async fn window_size(
+    scan: &mut Scan<'_>,
+    rules: &Rules<'_>,
+    query: &Query,
+    needed: usize,
+) -> Result<usize> {
     let whole = match query.selection.since {
         Some(_) if rules.ranks() => WIDEST_WINDOW_CANDIDATES,
         _ => rules.window_candidates(),
@@ -112,10 +126,21 @@ struct Choice {
 }
 
 /// Takes the best `room` groups of a window that is ordered newest first.
-fn choose(candidates: Vec<Candidate>, groups: &Groups, scores: Option<&[f32]>, room: usize, direction: Direction) -> Choice {
+fn choose(
+    candidates: Vec<Candidate>,
+    groups: &Groups,
+    scores: Option<&[f32]>,
+    room: usize,
+    direction: Direction,
+) -> Choice {
     let by_score = |one: &u32, other: &u32| {
-        let score = |group: &u32| scores.and_then(|scores| scores.get(*group as usize)).copied().unwrap_or(0.0);
-        score(other).partial_cmp(&score(one)).unwrap_or(std::cmp::Ordering::Equal).then(one.cmp(other))
+        let score = |group: &u32| {
+            scores.and_then(|scores| scores.get(*group as usize)).copied().unwrap_or(0.0)
+        };
+        score(other)
+            .partial_cmp(&score(one))
+            .unwrap_or(std::cmp::Ordering::Equal)
+            .then(one.cmp(other))
     };
     let mut order: Vec<u32> = (0..groups.count as u32).collect();
     if direction == Direction::Newer {
@@ -141,7 +166,9 @@ fn choose(candidates: Vec<Candidate>, groups: &Groups, scores: Option<&[f32]>, r
         match items.get_mut(place_of[groups.of(index)]) {
             Some(Some(item)) => item.others.push(candidate),
             Some(empty) => *empty = Some(candidate.into()),
-            None if first_left.is_none_or(|first| direction.is_beyond(first, key)) => first_left = Some(key),
+            None if first_left.is_none_or(|first| direction.is_beyond(first, key)) => {
+                first_left = Some(key)
+            }
             None => {}
         }
     }

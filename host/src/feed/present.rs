@@ -111,7 +111,11 @@ impl Feeds {
     }
 
     /// Activities as the answer to their writer has them: with their audiences.
-    pub async fn encode_written(&self, activities: &[Activity], form: Form) -> Result<Vec<Vec<u8>>> {
+    pub async fn encode_written(
+        &self,
+        activities: &[Activity],
+        form: Form,
+    ) -> Result<Vec<Vec<u8>>> {
         let cards = self.audience_cards(activities.iter().map(|activity| &activity.record)).await?;
         let encode = |activity: &Activity| {
             let mut out = form.body(activity);
@@ -123,7 +127,8 @@ impl Feeds {
 
     /// The cards of the users that these records' audiences name.
     async fn audience_cards<'a>(&self, records: impl Iterator<Item = &'a Record>) -> Result<Cards> {
-        let users: Vec<UserId> = records.flat_map(|record| record.details().audience.users()).copied().collect();
+        let users: Vec<UserId> =
+            records.flat_map(|record| record.details().audience.users()).copied().collect();
         let cards = if users.is_empty() { Vec::new() } else { self.graph.cards(&users).await? };
         Ok(users.into_iter().zip(cards).collect())
     }
@@ -131,6 +136,7 @@ impl Feeds {
 
 /// Erased users are left out.
 pub(super) fn audience_of(record: &Record, cards: &Cards) -> proto::Audience {
-    let name = |user: &UserId| cards.get(user).map(|card| &card.name).filter(|name| !name.is_empty());
+    let name =
+        |user: &UserId| cards.get(user).map(|card| &card.name).filter(|name| !name.is_empty());
     record.details().audience.spelt(name)
 }

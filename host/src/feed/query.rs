@@ -52,7 +52,10 @@ impl Query {
 }
 
 fn unknown(parameter: &str, name: &str, known: &[&str]) -> Error {
-    Error::invalid(format!("there is no {parameter} `{name:.60}`; `{parameter}` is one of {}", known.join(", ")))
+    Error::invalid(format!(
+        "there is no {parameter} `{name:.60}`; `{parameter}` is one of {}",
+        known.join(", ")
+    ))
 }
 
 /// Which activities are wanted. An empty list wants any.
@@ -71,7 +74,8 @@ impl Selection {
     #[inline]
     pub fn matches(&self, record: &Record) -> bool {
         let entry = &record.entry;
-        let has_topic = |topic: &String| entry.topics & topic_bit(topic) != 0 && record.has_topic(topic);
+        let has_topic =
+            |topic: &String| entry.topics & topic_bit(topic) != 0 && record.has_topic(topic);
         self.actor.is_none_or(|actor| actor == entry.actor)
             && self.since.is_none_or(|since| since <= entry.key.time)
             && self.until.is_none_or(|until| entry.key.time < until)

@@ -15,7 +15,12 @@ pub struct Replacements {
 
 impl Replacements {
     /// Keeps only the candidates that nothing which the viewer may see replaces.
-    pub async fn remove_replaced(&mut self, feeds: &Feeds, viewer: &Viewer, candidates: &mut Vec<Candidate>) -> Result<()> {
+    pub async fn remove_replaced(
+        &mut self,
+        feeds: &Feeds,
+        viewer: &Viewer,
+        candidates: &mut Vec<Candidate>,
+    ) -> Result<()> {
         if candidates.iter().any(|candidate| candidate.record.entry.is_replaceable()) {
             Box::pin(self.find(feeds, viewer, candidates)).await?;
             candidates.retain(|candidate| !self.replace(&candidate.record));
@@ -28,8 +33,15 @@ impl Replacements {
         newer.is_some_and(|newer| newer.iter().any(|newer| newer.replaces(record)))
     }
 
-    async fn find(&mut self, feeds: &Feeds, viewer: &Viewer, candidates: &[Candidate]) -> Result<()> {
-        let chained = candidates.iter().filter_map(|candidate| Some((candidate.record.chain()?, &candidate.record)));
+    async fn find(
+        &mut self,
+        feeds: &Feeds,
+        viewer: &Viewer,
+        candidates: &[Candidate],
+    ) -> Result<()> {
+        let chained = candidates
+            .iter()
+            .filter_map(|candidate| Some((candidate.record.chain()?, &candidate.record)));
         let (chains, records): (Vec<u64>, Vec<&Record>) = chained.unzip();
         let heads = feeds.index.records.chain_heads(&chains).await?;
         for ((chain, record), head) in chains.into_iter().zip(records).zip(heads) {
@@ -37,8 +49,12 @@ impl Replacements {
             while !self.replace(record) {
                 let newer = keys.iter().take_while(|key| **key > record.entry.key);
                 let newer: Vec<_> = newer.map(|key| key.id).collect();
-                let visible = feeds.visible(viewer, &newer).await?.into_iter().map(|seen| seen.record);
-                self.by_chain.entry(chain).or_default().extend(visible.filter(|seen| seen.replaces(record)).take(1));
+                let visible =
+                    feeds.visible(viewer, &newer).await?.into_iter().map(|seen| seen.record);
+                self.by_chain
+                    .entry(chain)
+                    .or_default()
+                    .extend(visible.filter(|seen| seen.replaces(record)).take(1));
                 if is_last || newer.len() < keys.len() || self.replace(record) {
                     break;
                 }

@@ -37,11 +37,20 @@ pub struct Window {
 }
 
 impl<'a> Scan<'a> {
-    pub fn new(feeds: &'a Feeds, viewer: &'a Viewer, source: &'a Source, selection: &'a Selection, cursor: &Cursor) -> Self {
+    pub fn new(
+        feeds: &'a Feeds,
+        viewer: &'a Viewer,
+        source: &'a Source,
+        selection: &'a Selection,
+        cursor: &Cursor,
+    ) -> Self {
         // One actor's outbox is a shorter way than the whole timeline.
         let by_timeline = matches!(source, Source::Home) && selection.actor.is_none();
         let (start, last_id) = match cursor.direction {
-            Direction::Older => (selection.until.map_or(cursor.mark, |until| Key::first_at(until).min(cursor.mark)), cursor.arrived),
+            Direction::Older => (
+                selection.until.map_or(cursor.mark, |until| Key::first_at(until).min(cursor.mark)),
+                cursor.arrived,
+            ),
             Direction::Newer => (cursor.mark, viewer.arrived),
         };
         Self {

@@ -59,7 +59,8 @@ impl Cached for Arc<Reader> {
     fn touched(change: &Change) -> [Option<u64>; 2] {
         match change {
             Change::Relation { relation, .. } => {
-                let object = (relation.kind != RelationKind::Mute).then_some(relation.object.0.into());
+                let object =
+                    (relation.kind != RelationKind::Mute).then_some(relation.object.0.into());
                 [Some(relation.subject.0.into()), object]
             }
             Change::Feedback { user, .. } | Change::Grants { user } => [Some(user.0.into()), None],

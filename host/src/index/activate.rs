@@ -81,10 +81,14 @@ impl Index {
     fn raced_with(&self, reader: &Reader, as_of: Position) -> Option<Vec<Key>> {
         let (mut keys, mut followed) = (Vec::new(), false);
         let caught_up = self.recent.since(as_of, |_, change| match change {
-            Change::Activity(change) if change.added_outboxes().any(|outbox| reader.draws_from(outbox)) => {
+            Change::Activity(change)
+                if change.added_outboxes().any(|outbox| reader.draws_from(outbox)) =>
+            {
                 keys.push(change.key);
             }
-            _ => followed |= new_follower(change).is_some_and(|(follower, _)| follower == reader.id),
+            _ => {
+                followed |= new_follower(change).is_some_and(|(follower, _)| follower == reader.id)
+            }
         });
         (caught_up && !followed).then_some(keys)
     }

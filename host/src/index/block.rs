@@ -49,7 +49,9 @@ pub fn decode(bytes: &[u8]) -> Option<Block> {
     }
     match *tag {
         APPENDED => Some(Block::Appended(keys)),
-        WHOLE_RUN | PARTIAL_RUN if keys.is_sorted() => Some(Block::Run(Run { keys, whole: *tag == WHOLE_RUN })),
+        WHOLE_RUN | PARTIAL_RUN if keys.is_sorted() => {
+            Some(Block::Run(Run { keys, whole: *tag == WHOLE_RUN }))
+        }
         _ => None,
     }
 }

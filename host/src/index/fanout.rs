@@ -78,7 +78,10 @@ impl Index {
             slice.iter().for_each(|follower| self.insert(state, *follower, delivery));
             room = room.saturating_sub(slice.len() + 4);
             if slice.len() < rest.len() {
-                *progress = Progress { done: progress.done + slice.len(), followers: Some(followers.clone()) };
+                *progress = Progress {
+                    done: progress.done + slice.len(),
+                    followers: Some(followers.clone()),
+                };
             } else {
                 progress.done = 0;
                 state.finish(delivery);
@@ -89,7 +92,12 @@ impl Index {
 
     /// Settles who gets a delivery, and serves its outbox's owner. Returns the followers that
     /// remain to be served, or `None` if they must be loaded first.
-    fn begin_delivery(&self, state: &mut State, delivery: Delivery, now: Time) -> Option<Arc<Vec<UserId>>> {
+    fn begin_delivery(
+        &self,
+        state: &mut State,
+        delivery: Delivery,
+        now: Time,
+    ) -> Option<Arc<Vec<UserId>>> {
         let (Delivery { key, outbox, .. }, owner) = (delivery, delivery.outbox.owner());
         let route = if outbox.is_mailbox() || state.seats.totals().active == 0 {
             Route::Push(Arc::default())
@@ -100,7 +108,12 @@ impl Index {
             state.held.keep_pulled(outbox, key, self.limits.depth);
             return Some(Arc::default());
         };
-        let push = Push { key, outbox, to_owner: state.seats.is_active(owner), followers: followers.clone() };
+        let push = Push {
+            key,
+            outbox,
+            to_owner: state.seats.is_active(owner),
+            followers: followers.clone(),
+        };
         self.counters.inserts.increment(push.inserts() as u64);
         // Noted before any insert, so that a warm reader who is loaded meanwhile finds it.
         state.unflushed.add_push(push);
@@ -120,7 +133,8 @@ impl Index {
         let mut sources: Vec<UserId> = {
             let mut state = self.state.write();
             state.followers.evict();
-            let coming = state.queue.iter().take(LOOKAHEAD_DELIVERIES).map(|delivery| delivery.outbox);
+            let coming =
+                state.queue.iter().take(LOOKAHEAD_DELIVERIES).map(|delivery| delivery.outbox);
             let owners = coming.filter(|outbox| !outbox.is_mailbox()).map(|outbox| outbox.owner());
             owners.filter(|owner| !state.followers.is_loaded(*owner)).collect()
         };
@@ -129,7 +143,8 @@ impl Index {
         // Only this node knows who is active, so a source is taken to have too many active
         // followers once it has twice the limit in all.
         let too_many = 2 * self.limits.push_followers + 1;
-        let mut loaded: HashMap<_, _> = self.store.followers(&sources, too_many).await?.into_iter().collect();
+        let mut loaded: HashMap<_, _> =
+            self.store.followers(&sources, too_many).await?.into_iter().collect();
 
         let mut state = self.state.write();
         let caught_up = self.recent.since(since, |_, change| {

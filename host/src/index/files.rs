@@ -70,7 +70,8 @@ impl Restored {
     pub async fn open(store: &Store, settings: &Settings) -> crate::model::Result<Self> {
         let (folder, cache_bytes) = (Self::folder(settings), settings.budget_bytes(Part::Minor));
         let (last, epoch) = (store.last_mark().await?, store.identity().epoch);
-        let read = tokio::task::spawn_blocking(move || Self::read(&folder, cache_bytes, epoch)).await;
+        let read =
+            tokio::task::spawn_blocking(move || Self::read(&folder, cache_bytes, epoch)).await;
         let cause = match read.map_err(anyhow::Error::from).flatten() {
             Err(cause) => cause,
             Ok(found) if last.position.0.saturating_sub(found.mark.position.0) > REPLAY_CHANGES => {
@@ -82,7 +83,10 @@ impl Restored {
             Ok(found) => return Ok(found),
         };
         if last != Mark::default() {
-            tracing::warn!(cause = format!("{cause:#}"), "rebuilding the index files from the database");
+            tracing::warn!(
+                cause = format!("{cause:#}"),
+                "rebuilding the index files from the database"
+            );
         }
         Ok(Self { mark: last, ..Self::default() })
     }
@@ -102,7 +106,9 @@ impl Restored {
             if key[0] == SEATS {
                 restored.seat_pages.push((number as usize, value.to_vec()));
             } else {
-                restored.pulled.push((Outbox(number), block::decode_run(&value).context("a run is damaged")?));
+                restored
+                    .pulled
+                    .push((Outbox(number), block::decode_run(&value).context("a run is damaged")?));
             }
         }
         Ok(Self { files: Some(files), ..restored })
@@ -120,7 +126,8 @@ fn timeline_prefix(reader: UserId) -> [u8; 5] {
 
 impl Files {
     fn open(folder: &Path, cache_bytes: usize) -> Result<Self> {
-        let database = Database::builder(folder).cache_size(cache_bytes as u64).worker_threads(1).open()?;
+        let database =
+            Database::builder(folder).cache_size(cache_bytes as u64).worker_threads(1).open()?;
         // Timelines are read by prefix, which no filter helps.
         let options = || KeyspaceCreateOptions::default().filter_policy(FilterPolicy::disabled());
         let keyspace = database.keyspace("timelines", options)?;
@@ -141,14 +148,26 @@ impl Files {
     }
 
     fn blocks(&self, reader: UserId) -> Result<Vec<(Slice, Slice)>> {
-        Ok(self.keyspace.prefix(timeline_prefix(reader)).map(fjall::Guard::into_inner).collect::<Result<_, _>>()?)
+        Ok(self
+            .keyspace
+            .prefix(timeline_prefix(reader))
+            .map(fjall::Guard::into_inner)
+            .collect::<Result<_, _>>()?)
     }
 
     /// Adds what `fill` writes, with the checkpoint `mark`, durably and all at once.
-    pub fn flush(&self, epoch: u32, mark: Mark, fill: impl FnOnce(&mut Flush<'_>) -> Result<()>) -> Result<()> {
+    pub fn flush(
+        &self,
+        epoch: u32,
+        mark: Mark,
+        fill: impl FnOnce(&mut Flush<'_>) -> Result<()>,
+    ) -> Result<()> {
         let flushes = self.flushes.fetch_add(1, Ordering::Relaxed) + 1;
         let mut table = self.keyspace.start_ingestion()?;
-        table.write([CHECKPOINT], postcard::to_stdvec(&Checkpoint { format: FORMAT, epoch, mark, flushes })?)?;
+        table.write(
+            [CHECKPOINT],
+            postcard::to_stdvec(&Checkpoint { format: FORMAT, epoch, mark, flushes })?,
+        )?;
         let mut write = |key: &[u8], value: Option<&[u8]>| match value {
             Some(value) => Ok(table.write(key, value)?),
             None => Ok(table.write_tombstone(key)?),
@@ -193,7 +212,9 @@ impl Flush<'_> {
     pub fn timeline(&mut self, update: &TimelineUpdate<'_>, depth: usize) -> Result<()> {
         let TimelineUpdate { reader, start, appended } = *update;
         let key = [&timeline_prefix(reader)[..], &self.number.to_be_bytes()].concat();
-        if start.is_none() && !(self.number + u64::from(reader.0)).is_multiple_of(FOLD_EVERY_FLUSHES) {
+        if start.is_none()
+            && !(self.number + u64::from(reader.0)).is_multiple_of(FOLD_EVERY_FLUSHES)
+        {
             return (self.write)(&key, Some(&block::encode_appended(appended.iter().copied())));
         }
         let old = self.files.blocks(reader)?;

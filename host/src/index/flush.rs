@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::files::{Files, TimelineUpdate};
 use super::timeline::Run;
 use super::{Index, State};
-use crate::model::{Key, Mark, Outbox, Reader, UserId};
+use crate::model::{Key, Mark, Outbox, Position, Reader, UserId};
 
 /// Loading a warm reader looks through every unflushed push, and a restart replays them.
 const UNFLUSHED_PUSHES: usize = 32_768;
@@ -81,7 +81,10 @@ impl Unflushed {
     }
 
     /// Visits each reader that has anything here, in ascending order.
-    fn by_reader(&self, mut visit: impl FnMut(&TimelineUpdate<'_>) -> anyhow::Result<()>) -> anyhow::Result<()> {
+    fn by_reader(
+        &self,
+        mut visit: impl FnMut(&TimelineUpdate<'_>) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
         const NO_PUSH: u64 = u32::MAX as u64;
         let mut pushes: Vec<&Push> = self.pushes.iter().collect();
         pushes.sort_by_key(|push| push.key);
@@ -115,10 +118,10 @@ struct Snapshot {
 impl Snapshot {
     fn write(&self, files: &Files, epoch: u32, depth: usize) -> anyhow::Result<()> {
         files.flush(epoch, self.mark, |flush| {
-        self.seat_pages.iter().try_for_each(|(page, days)| flush.seats(*page, days))?;
-        self.pulled.iter().try_for_each(|(outbox, run)| flush.pulled(*outbox, run))?;
-        self.unflushed.by_reader(|update| flush.timeline(update, depth))
-})
+            self.seat_pages.iter().try_for_each(|(page, days)| flush.seats(*page, days))?;
+            self.pulled.iter().try_for_each(|(outbox, run)| flush.pulled(*outbox, run))?;
+            self.unflushed.by_reader(|update| flush.timeline(update, depth))
+        })
     }
 }
 
@@ -152,11 +155,16 @@ impl State {
 }
 
 impl Index {
-    pub async fn run_flushes(&self) {
-        loop {
-            let _ = tokio::time::timeout(self.limits.flush_interval, self.flush_wanted.notified()).await;
-            self.flush().await;
-        }
+    /// Waits for the flush interval, or until enough has gathered, and then flushes.
+    pub async fn flush_when_due(&self) {
+        let _ =
+            tokio::time::timeout(self.limits.flush_interval, self.flush_wanted.notified()).await;
+        self.flush().await;
+    }
+
+    /// Where a restart would begin to replay the log.
+    pub fn checkpoint(&self) -> Option<Position> {
+        self.state.read().flushed.map(|mark| mark.position)
     }
 
     /// Writes all that has gathered. If that fails, the files are given up and later made anew:
@@ -169,9 +177,11 @@ impl Index {
         let Some(snapshot) = self.state.write().begin_flush(old_files.is_none()) else { return };
         let (mark, inserts) = (snapshot.mark, snapshot.unflushed.inserts);
         let (folder, cache_bytes) = (self.folder.clone(), self.limits.files_cache_bytes);
-        let (epoch, depth, is_new) = (self.store.identity().epoch, self.limits.depth, old_files.is_none());
+        let (epoch, depth, is_new) =
+            (self.store.identity().epoch, self.limits.depth, old_files.is_none());
         let written = tokio::task::spawn_blocking(move || {
-            let files = old_files.map_or_else(|| Files::create(&folder, cache_bytes).map(Arc::new), Ok)?;
+            let files =
+                old_files.map_or_else(|| Files::create(&folder, cache_bytes).map(Arc::new), Ok)?;
             snapshot.write(&files, epoch, depth).map(|()| files)
         });
         match written.await.map_err(anyhow::Error::from).flatten() {
@@ -195,11 +205,17 @@ impl Index {
     pub(super) async fn read_files(&self, reader: UserId) -> Option<Run> {
         let (files, depth) = (self.files.read().clone()?, self.limits.depth);
         let read = tokio::task::spawn_blocking(move || files.timeline(reader, depth)).await;
-        read.map_err(anyhow::Error::from).flatten().inspect_err(|cause| self.give_up_files(cause)).ok()?
+        read.map_err(anyhow::Error::from)
+            .flatten()
+            .inspect_err(|cause| self.give_up_files(cause))
+            .ok()?
     }
 
     fn give_up_files(&self, cause: &anyhow::Error) {
-        tracing::warn!(cause = format!("{cause:#}"), "rebuilding the index files from the database");
+        tracing::warn!(
+            cause = format!("{cause:#}"),
+            "rebuilding the index files from the database"
+        );
         let files = self.files.write().take();
         // Closing waits for compaction.
         tokio::task::spawn_blocking(move || drop(files));

@@ -76,14 +76,22 @@ impl Followers {
     }
 
     /// Decides how one activity of `source` reaches its followers; `None` if they are not loaded.
-    pub fn route(&mut self, source: UserId, seats: &Seats, push_limit: usize, now: Time) -> Option<Route> {
+    pub fn route(
+        &mut self,
+        source: UserId,
+        seats: &Seats,
+        push_limit: usize,
+        now: Time,
+    ) -> Option<Route> {
         self.edit(source, |followers| {
             if !followers.iter().all(|follower| seats.is_active(*follower)) {
                 Arc::make_mut(followers).retain(|follower| seats.is_active(*follower));
             }
         });
         let source = self.sources.get_mut(source.0 as usize)?.as_deref_mut()?;
-        let Some(followers) = source.followers.as_ref().filter(|followers| followers.len() <= push_limit) else {
+        let Some(followers) =
+            source.followers.as_ref().filter(|followers| followers.len() <= push_limit)
+        else {
             return Some(Route::Pull);
         };
         let paid_off = (now.0 - source.debt_at.0).max(0) as f32 / 1_000.0 * push_limit as f32;

@@ -56,7 +56,10 @@ impl Held {
     }
 
     pub fn keep_pulled(&mut self, outbox: Outbox, key: Key, depth: usize) {
-        let empty = || Pulled { run: Run { keys: Vec::new(), whole: true }, missing_through: ActivityId(0) };
+        let empty = || Pulled {
+            run: Run { keys: Vec::new(), whole: true },
+            missing_through: ActivityId(0),
+        };
         let Pulled { run, missing_through } = self.pulled.entry(outbox).or_insert_with(empty);
         match run.keys.binary_search(&key) {
             Ok(_) => {}
@@ -117,7 +120,10 @@ impl Held {
     }
 }
 
-fn of_reader<'a, T>(by_outbox: &'a HashMap<Outbox, T>, reader: &'a Reader) -> impl Iterator<Item = &'a T> {
+fn of_reader<'a, T>(
+    by_outbox: &'a HashMap<Outbox, T>,
+    reader: &'a Reader,
+) -> impl Iterator<Item = &'a T> {
     let sources = (!by_outbox.is_empty()).then(|| reader.sources());
     sources.into_iter().flatten().filter_map(|outbox| by_outbox.get(&outbox))
 }

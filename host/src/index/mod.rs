@@ -33,8 +33,8 @@ pub use walk::{Stretch, Walk};
 use crate::cache::Recent;
 use crate::config::{Part, Settings};
 use crate::model::{
-    ActivityId, AppId, Change, Code, Commit, Error, Key, Mark, Outbox, Position, RelationKind, RelationState,
-    Result, UserId,
+    ActivityId, AppId, Change, Code, Commit, Error, Key, Mark, Outbox, Position, RelationKind,
+    RelationState, Result, UserId,
 };
 use crate::store::Store;
 use files::Files;
@@ -106,7 +106,12 @@ struct Delivery {
 
 impl Index {
     /// An index that reflects the log up to `restored.mark`.
-    pub fn new(store: &Store, recent: &Arc<Recent>, settings: &Settings, restored: Restored) -> Self {
+    pub fn new(
+        store: &Store,
+        recent: &Arc<Recent>,
+        settings: &Settings,
+        restored: Restored,
+    ) -> Self {
         let reads = |tier| counter!("feedloom_home_reads_total", "tier" => tier);
         let depth = settings.timeline_depth as usize;
         let mut seats = Seats::new(settings.budget_bytes(Part::Timelines), settings.hot_readers);
@@ -122,7 +127,7 @@ impl Index {
             unflushed: Unflushed::default(),
             in_flush: None,
             generation: 0,
-            flushed: None,
+            flushed: Some(restored.mark),
         };
         Self {
             store: store.clone(),
@@ -178,7 +183,9 @@ impl Index {
     pub fn admit(&self, app: AppId) -> Result<()> {
         let (state, limit) = (self.state.read(), self.limits.lag_activities);
         let own = || state.queued_by_app.get(&app).copied().unwrap_or(0);
-        if state.queue.len() >= limit && (own() * 2 >= limit || state.queue.len() >= 2 * limit && own() > 0) {
+        if state.queue.len() >= limit
+            && (own() * 2 >= limit || state.queue.len() >= 2 * limit && own() > 0)
+        {
             let detail = format!("{} activities await fan-out; slow down", state.queue.len());
             return Err(Error::new(Code::Overloaded, detail).retry_after(Duration::from_secs(1)));
         }
@@ -197,7 +204,11 @@ impl Index {
         if !keep_warm {
             state.generation += 1;
             for page in 0..state.seats.page_count() {
-                state.seats.idle_on_page(page, Duration::ZERO).into_iter().for_each(|reader| state.deactivate(reader));
+                state
+                    .seats
+                    .idle_on_page(page, Duration::ZERO)
+                    .into_iter()
+                    .for_each(|reader| state.deactivate(reader));
             }
         }
     }
@@ -237,7 +248,12 @@ impl State {
                 self.newest_id = self.newest_id.max(change.key.id);
                 for outbox in change.added_outboxes() {
                     self.held.hold(outbox, change.key);
-                    self.queue.push_back(Delivery { key: change.key, outbox, app: change.app, after: self.applied });
+                    self.queue.push_back(Delivery {
+                        key: change.key,
+                        outbox,
+                        app: change.app,
+                        after: self.applied,
+                    });
                     *self.queued_by_app.entry(change.app).or_default() += 1;
                 }
             }

@@ -43,7 +43,9 @@ impl Records {
     pub async fn get(&self, ids: &[ActivityId]) -> Result<Vec<Record>> {
         let places: Vec<_> = ids.iter().map(|id| Place::at(id.dense())).collect();
         let load = |missing: Vec<usize>| async move {
-            self.store.records(&missing.into_iter().map(|index| ids[index]).collect::<Vec<_>>()).await
+            self.store
+                .records(&missing.into_iter().map(|index| ids[index]).collect::<Vec<_>>())
+                .await
         };
         self.records.get(&places, load).await
     }
@@ -59,7 +61,9 @@ impl Records {
     }
 
     pub fn prime(&self, created: &[Activity]) {
-        let placed = |activity: &Activity| (Place::at(activity.record.id().dense()), activity.record.clone());
+        let placed = |activity: &Activity| {
+            (Place::at(activity.record.id().dense()), activity.record.clone())
+        };
         self.records.prime(created.iter().map(placed).collect());
     }
 

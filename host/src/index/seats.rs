@@ -65,7 +65,9 @@ impl Seats {
 
     #[inline]
     pub fn is_active(&self, reader: UserId) -> bool {
-        self.seats.get(reader.0 as usize).is_some_and(|seat| seat.day.load(Ordering::Relaxed) != COLD)
+        self.seats
+            .get(reader.0 as usize)
+            .is_some_and(|seat| seat.day.load(Ordering::Relaxed) != COLD)
     }
 
     /// A hot reader's timeline. Asking counts as a read.
@@ -138,7 +140,9 @@ impl Seats {
     }
 
     fn cool(&mut self, reader: UserId) {
-        if let Some(timeline) = self.seats.get_mut(reader.0 as usize).and_then(|seat| seat.timeline.take()) {
+        if let Some(timeline) =
+            self.seats.get_mut(reader.0 as usize).and_then(|seat| seat.timeline.take())
+        {
             self.totals.hot -= 1;
             self.totals.entries -= timeline.len();
             self.totals.bytes -= timeline.bytes();
@@ -146,8 +150,10 @@ impl Seats {
     }
 
     fn set_day(&mut self, reader: UserId, day: u16) {
-        let old = std::mem::replace(self.seats.get_or_default(reader.0 as usize).day.get_mut(), day);
-        self.totals.active = self.totals.active + usize::from(day != COLD) - usize::from(old != COLD);
+        let old =
+            std::mem::replace(self.seats.get_or_default(reader.0 as usize).day.get_mut(), day);
+        self.totals.active =
+            self.totals.active + usize::from(day != COLD) - usize::from(old != COLD);
         if old != day {
             self.note_change(reader);
         }
@@ -169,17 +175,24 @@ impl Seats {
     pub fn idle_on_page(&self, page: usize, span: Duration) -> Vec<UserId> {
         let since = if span.is_zero() { u16::MAX } else { day_of(Time::now().minus(span)) };
         let readers = self.days(page).zip(page * PAGE_SLOTS..);
-        readers.filter(|(day, _)| (1..since).contains(day)).map(|(_, id)| UserId(id as u32)).collect()
+        readers
+            .filter(|(day, _)| (1..since).contains(day))
+            .map(|(_, id)| UserId(id as u32))
+            .collect()
     }
 
     /// The pages that changed since this was last called, as they are stored.
     pub fn take_changed_pages(&mut self) -> Vec<(usize, Vec<u8>)> {
         let changed = std::mem::take(self.changed_pages.get_mut());
-        changed.into_iter().map(|page| (page, self.days(page).flat_map(u16::to_le_bytes).collect())).collect()
+        changed
+            .into_iter()
+            .map(|page| (page, self.days(page).flat_map(u16::to_le_bytes).collect()))
+            .collect()
     }
 
     pub fn mark_all_changed(&mut self) {
-        let allocated = (0..self.seats.page_count()).filter(|page| self.seats.page(*page).is_some());
+        let allocated =
+            (0..self.seats.page_count()).filter(|page| self.seats.page(*page).is_some());
         self.changed_pages.get_mut().extend(allocated);
     }
 

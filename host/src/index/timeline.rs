@@ -98,7 +98,13 @@ impl Timeline {
     }
 
     #[cold]
-    fn insert_late(&mut self, key: Key, offset: u32, depth: usize, key_of: impl Fn(ActivityId) -> Option<Key>) {
+    fn insert_late(
+        &mut self,
+        key: Key,
+        offset: u32,
+        depth: usize,
+        key_of: impl Fn(ActivityId) -> Option<Key>,
+    ) {
         if key.time < self.oldest_time && !self.whole {
             return self.leave_out(key.id);
         }
@@ -199,7 +205,11 @@ impl Timeline {
 
     /// Up to `want` of the oldest `count` entries, newest first.
     pub fn newest_of(&self, count: usize, want: usize) -> Vec<ActivityId> {
-        self.offsets[count.saturating_sub(want)..count].iter().rev().map(|offset| self.id(*offset)).collect()
+        self.offsets[count.saturating_sub(want)..count]
+            .iter()
+            .rev()
+            .map(|offset| self.id(*offset))
+            .collect()
     }
 
     /// Every entry with an id above `after`, in no order; `None` if some may be missing.

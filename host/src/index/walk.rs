@@ -52,7 +52,8 @@ impl Walk<'_> {
                 if !glimpse.shallow || std::mem::replace(&mut self.deepened, true) {
                     return Ok(None);
                 }
-                Box::pin(self.index.build(self.reader, self.as_of, self.index.limits.depth)).await?;
+                Box::pin(self.index.build(self.reader, self.as_of, self.index.limits.depth))
+                    .await?;
                 continue;
             }
             let passed = self.passed;
@@ -97,7 +98,8 @@ impl Walk<'_> {
     fn glimpse(&self, before: Key, want: usize) -> Option<Glimpse> {
         let state = self.index.state.read();
         let timeline = state.seats.read(self.reader.id, self.now)?;
-        let count = timeline.count_below(before, self.passed, |id| self.index.records.key_in_memory(id));
+        let count =
+            timeline.count_below(before, self.passed, |id| self.index.records.key_in_memory(id));
         Some(Glimpse {
             ids: timeline.newest_of(count, want),
             reaches_start: timeline.is_whole() && count <= want,
@@ -112,17 +114,26 @@ impl Walk<'_> {
         let known = |record: &Record| (!record.entry.is_absent()).then_some(record.entry.key);
         let reach = records.iter().rev().find_map(known).unwrap_or(before);
         let end = if glimpse.reaches_start { Key::MIN } else { reach }.max(glimpse.held.floor);
-        let dealt_with = records.iter().take_while(|record| known(record).is_none_or(|key| key >= end));
+        let dealt_with =
+            records.iter().take_while(|record| known(record).is_none_or(|key| key >= end));
         self.passed = dealt_with.last().map(Record::id).or(self.passed);
         if end >= before {
             return Ok(None);
         }
         records.retain(|record| known(record).is_some_and(|key| (end..before).contains(&key)));
 
-        let held: Vec<_> = glimpse.held.keys.iter().filter(|key| **key >= end).map(|key| key.id).collect();
+        let held: Vec<_> =
+            glimpse.held.keys.iter().filter(|key| **key >= end).map(|key| key.id).collect();
         if !held.is_empty() {
-            records.extend(self.index.records.get(&held).await?.into_iter().filter(|record| known(record).is_some()));
-            records.sort_by(|one, other| other.entry.key.cmp(&one.entry.key));
+            records.extend(
+                self.index
+                    .records
+                    .get(&held)
+                    .await?
+                    .into_iter()
+                    .filter(|record| known(record).is_some()),
+            );
+            records.sort_by_key(|it| std::cmp::Reverse(it.entry.key));
             records.dedup_by_key(|record| record.id());
         }
         Ok(Some(Stretch { records, end: Some(end).filter(|end| *end != Key::MIN) }))

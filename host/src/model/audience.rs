@@ -82,9 +82,8 @@ impl<U: FromStr<Err = Error>> FromStr for Term<U> {
             ("friends", _) => Ok(Self::Friends),
             (_, Some(("user", user))) => user.parse().map(Self::User),
             (_, Some(("feed", user))) => user.parse().map(Self::Feed),
-            (_, Some(("list", name))) => {
-                check_text("a list name", name, limits::NAME_BYTES).map(|()| Self::List(name.into()))
-            }
+            (_, Some(("list", name))) => check_text("a list name", name, limits::NAME_BYTES)
+                .map(|()| Self::List(name.into())),
             _ => Err(Error::invalid(format!(
                 "`{text:.60}` is not an audience term; \
                  use public, followers, friends, user:ID, list:NAME or feed:ID"

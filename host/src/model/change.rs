@@ -1,7 +1,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Activity, ActivityId, AppId, Key, Outbox, Position, Record, Relation, RelationState, Stamp, UserId,
+    Activity, ActivityId, AppId, Key, Outbox, Position, Record, Relation, RelationState, Stamp,
+    UserId,
 };
 
 /// One entry of the change log. It names what changed and carries no content.
@@ -11,13 +12,34 @@ use super::{
 pub enum Change {
     Activity(ActivityChange),
     /// The new total, so that applying it twice does no harm.
-    Count { activity: ActivityId, kind: Box<str>, total: u64 },
-    Reaction { user: UserId, activity: ActivityId, kind: Box<str>, present: bool },
-    Relation { relation: Relation, old: RelationState, new: RelationState },
-    Profile { user: UserId, protected: bool },
+    Count {
+        activity: ActivityId,
+        kind: Box<str>,
+        total: u64,
+    },
+    Reaction {
+        user: UserId,
+        activity: ActivityId,
+        kind: Box<str>,
+        present: bool,
+    },
+    Relation {
+        relation: Relation,
+        old: RelationState,
+        new: RelationState,
+    },
+    Profile {
+        user: UserId,
+        protected: bool,
+    },
     /// The user hid an activity or showed it again.
-    Feedback { user: UserId, activity: ActivityId },
-    Grants { user: UserId },
+    Feedback {
+        user: UserId,
+        activity: ActivityId,
+    },
+    Grants {
+        user: UserId,
+    },
     /// An app or one of its keys.
     Apps,
 }

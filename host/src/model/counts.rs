@@ -89,7 +89,9 @@ impl Counts {
 
     /// Everything counted, less the `down` votes.
     pub fn engagement(&self) -> f32 {
-        self.iter().map(|(kind, total)| total as f32 * if kind == "down" { -1.0 } else { 1.0 }).sum()
+        self.iter()
+            .map(|(kind, total)| total as f32 * if kind == "down" { -1.0 } else { 1.0 })
+            .sum()
     }
 }
 

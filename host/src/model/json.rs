@@ -17,8 +17,8 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
         }
         let traced = serde_path_to_error::deserialize::<_, T>(&mut Deserializer::from_slice(bytes));
         match traced.err().filter(|traced| traced.path().iter().len() > 0) {
-            Some(traced) => Error::invalid(format!("{traced:.600}")),
-            None => Error::invalid(format!("{cause:.600}")),
+            Some(traced) => Error::invalid(format!("{:.600}", traced.to_string())),
+            None => Error::invalid(format!("{:.600}", cause.to_string())),
         }
     })
 }

@@ -6,6 +6,8 @@ pub const ACTIVITY_BYTES: usize = 64 << 10;
 pub const PROFILE_BYTES: usize = 16 << 10;
 pub const JSON_DEPTH_LEVELS: usize = 64;
 pub const BATCH_ACTIVITIES: usize = 1_000;
+/// What one payload may become, such as a feed document with a site's whole history.
+pub const INGEST_ACTIONS: usize = 20_000;
 pub const BATCH_FOLLOWS: usize = 10_000;
 pub const AUDIENCE_TERMS: usize = 1_000;
 pub const PAGE_ITEMS: usize = 100;

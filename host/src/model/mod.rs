@@ -31,7 +31,7 @@ pub use profile::{Card, Posting, Profile};
 pub use reader::Reader;
 pub use record::{Details, Entry, Merge, MergeMode, Record, topic_bit};
 pub use relation::{Relation, RelationKind, RelationState};
-pub use submission::{Action, DataEdit, Draft, Patch, Target};
+pub use submission::{Action, DataEdit, Draft, MergeEdit, Patch, Target};
 pub use text::{UserName, check_text};
 pub use time::Time;
 pub use visibility::{Hidden, Standing, Verdict, in_home, may_see};

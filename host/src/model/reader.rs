@@ -73,7 +73,8 @@ impl Reader {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        let users = self.following.len() + self.friends.len() + self.blocked.len() + self.muted.len();
+        let users =
+            self.following.len() + self.friends.len() + self.blocked.len() + self.muted.len();
         let pairs = self.closeness.len() + self.hidden.len() + self.grants.len();
         let lists: usize = self.lists.iter().map(|(_, name)| 32 + name.len()).sum();
         size_of::<Self>() + users * 4 + pairs * 8 + lists

@@ -3,8 +3,8 @@
 use feedloom_proto as proto;
 
 use super::{
-    ActivityId, Code, Error, Merge, ReactionKind, Result, Term, Time, UserName, check_text, json,
-    limits,
+    ActivityId, Code, Error, Merge, MergeMode, ReactionKind, Result, Term, Time, UserName,
+    check_text, json, limits,
 };
 
 /// One step of a submission.
@@ -15,7 +15,13 @@ pub enum Action {
     Delete(Target),
     /// Takes an activity off a feed that it was posted onto.
     Detach(Target, UserName),
-    React { target: Target, user: UserName, kind: ReactionKind, undo: bool, time: Option<Time> },
+    React {
+        target: Target,
+        user: UserName,
+        kind: ReactionKind,
+        undo: bool,
+        time: Option<Time>,
+    },
 }
 
 /// Names a stored activity.
@@ -23,7 +29,10 @@ pub enum Action {
 pub enum Target {
     Id(ActivityId),
     /// One of the submitting app's. Without an actor, the oldest with this id is meant.
-    Foreign { actor: Option<UserName>, foreign_id: String },
+    Foreign {
+        actor: Option<UserName>,
+        foreign_id: String,
+    },
 }
 
 /// An activity to create or, if its `foreign_id` is known, to update.
@@ -42,11 +51,32 @@ pub struct Draft {
 pub struct Patch {
     pub to: Option<Vec<Term<UserName>>>,
     pub except: Option<Vec<Term<UserName>>>,
-    pub merge: Option<Option<Merge>>,
+    pub merge: Option<Option<MergeEdit>>,
     pub weight: Option<f64>,
     pub topics: Option<Vec<String>>,
     pub expires: Option<Option<Time>>,
     pub data: Option<DataEdit>,
+}
+
+/// The parts of a `merge` that were sent.
+#[derive(Clone, Debug)]
+pub struct MergeEdit {
+    pub key: Option<String>,
+    pub mode: Option<MergeMode>,
+}
+
+impl From<Merge> for MergeEdit {
+    fn from(Merge { key, mode }: Merge) -> Self {
+        Self { key: Some(key), mode: Some(mode) }
+    }
+}
+
+impl MergeEdit {
+    pub fn apply(&self, old: Option<Merge>) -> Result<Merge> {
+        let mode = self.mode.or(old.as_ref().map(|old| old.mode)).unwrap_or_default();
+        let key = self.key.clone().or(old.map(|old| old.key));
+        Ok(Merge { key: key.ok_or_else(|| Error::invalid("`merge.key` is missing"))?, mode })
+    }
 }
 
 /// A compact JSON object, and what to do with it.
@@ -82,10 +112,14 @@ impl Action {
     /// Every user that this action mentions.
     pub fn users(&self) -> Vec<&str> {
         let (user, target, patch) = match self {
-            Self::Publish(draft) => (Some(&draft.actor), draft.refers_to.as_ref(), Some(&draft.patch)),
+            Self::Publish(draft) => {
+                (Some(&draft.actor), draft.refers_to.as_ref(), Some(&draft.patch))
+            }
             Self::Edit(target, patch) => (None, Some(target), Some(&**patch)),
             Self::Delete(target) => (None, Some(target), None),
-            Self::Detach(target, user) | Self::React { target, user, .. } => (Some(user), Some(target), None),
+            Self::Detach(target, user) | Self::React { target, user, .. } => {
+                (Some(user), Some(target), None)
+            }
         };
         let audience = patch.into_iter().flat_map(Patch::terms).filter_map(Term::user);
         let actor = target.and_then(Target::actor);
@@ -113,13 +147,13 @@ impl Draft {
 }
 
 impl Patch {
-    /// Takes an audience as it was sent. One that gives `to` replaces the old one whole.
+    /// Takes the parts of an audience that were sent.
     pub fn set_audience(&mut self, to: Option<&[String]>, except: Option<&[String]>) -> Result<()> {
         let parse = |terms: Option<&[String]>, field| {
             terms.map(Term::parse_all).transpose().map_err(|error| error.at(field))
         };
         self.to = parse(to, "audience.to")?;
-        self.except = parse(except.or(to.map(|_| &[][..])), "audience.except")?;
+        self.except = parse(except, "audience.except")?;
         Ok(())
     }
 
@@ -137,8 +171,8 @@ impl Patch {
             let detail = format!("audience.except takes user:ID and list:NAME, not `{term}`");
             return Err(Error::invalid(detail));
         }
-        if let Some(Some(merge)) = &self.merge {
-            check_text("`merge.key`", &merge.key, limits::KEY_BYTES)?;
+        if let Some(Some(MergeEdit { key: Some(key), .. })) = &self.merge {
+            check_text("`merge.key`", key, limits::KEY_BYTES)?;
         }
         if self.weight.is_some_and(|weight| !(0.0..=limits::MAX_WEIGHT).contains(&weight)) {
             return Err(Error::invalid("`weight` must be from 0 to 10"));
@@ -150,7 +184,9 @@ impl Patch {
         if topics.len() > limits::ACTIVITY_TOPICS {
             return Err(Error::over_limit("`topics`", topics.len(), limits::ACTIVITY_TOPICS));
         }
-        topics.iter().try_for_each(|topic| check_text("each of `topics`", topic, limits::NAME_BYTES))
+        topics
+            .iter()
+            .try_for_each(|topic| check_text("each of `topics`", topic, limits::NAME_BYTES))
     }
 
     pub fn check_size(bytes: usize) -> Result<()> {
@@ -200,12 +236,19 @@ impl TryFrom<proto::Activity> for Draft {
         if !activity.id.is_empty() {
             return Err(Error::invalid("`id` is assigned by the host; send yours as `foreign_id`"));
         }
+        if activity
+            .merge
+            .as_ref()
+            .is_some_and(|merge| proto::merge::Mode::try_from(merge.mode).is_err())
+        {
+            return Err(Error::invalid("`merge.mode` must be GROUP or REPLACE"));
+        }
         let time = |millis: Option<i64>, field| {
             millis.map(Time::from_millis).transpose().map_err(|error| error.at(field))
         };
         let data = activity.data.as_deref().map(json::parse_object).transpose();
         let mut patch = Patch {
-            merge: activity.merge.map(|merge| Some(merge.into())),
+            merge: activity.merge.map(|merge| Some(Merge::from(merge).into())),
             weight: activity.weight,
             topics: Some(activity.topics).filter(|topics| !topics.is_empty()),
             expires: time(activity.expires, "expires")?.map(Some),
@@ -248,7 +291,9 @@ impl TryFrom<proto::Action> for Action {
         };
         match action.action {
             Some(Asked::Publish(activity)) => Ok(Self::Publish(Box::new(activity.try_into()?))),
-            Some(Asked::Retract(name)) if name.actor.is_some() => Ok(Self::Delete(name.try_into()?)),
+            Some(Asked::Retract(name)) if name.actor.is_some() => {
+                Ok(Self::Delete(name.try_into()?))
+            }
             Some(Asked::Retract(_)) => Err(Error::invalid("a retraction must name its actor")),
             Some(Asked::React(reaction)) => react(reaction, false),
             Some(Asked::Unreact(reaction)) => react(reaction, true),

@@ -46,9 +46,11 @@ impl FromStr for Time {
     fn from_str(text: &str) -> Result<Self> {
         match text.parse::<jiff::Timestamp>() {
             Ok(time) => Self::from_millis(time.as_nanosecond().div_euclid(1_000_000) as i64),
-            Err(_) if text.parse::<jiff::civil::DateTime>().is_ok() => Err(Error::invalid(format!(
-                "{text:?} has no offset, so it is ambiguous; end it with Z or an offset such as +08:00"
-            ))),
+            Err(_) if text.parse::<jiff::civil::DateTime>().is_ok() => {
+                Err(Error::invalid(format!(
+                    "{text:?} has no offset, so it is ambiguous; end it with Z or an offset such as +08:00"
+                )))
+            }
             Err(_) => Err(Error::invalid(format!(
                 "{text:.60} is not an RFC 3339 time such as 2027-01-02T12:00:00Z \
                  (in a URL, write + as %2B)"

@@ -78,7 +78,8 @@ fn may_see_alone(reader: &Reader, record: &Record, standing: &Standing, now: Tim
         Term::User(_) | Term::Feed(_) => addresses(term, reader),
     };
     // An anonymous reader could be the very person who is excepted.
-    let excepted = details.audience.except.iter().any(|term| reader.anonymous || names_reader(term));
+    let excepted =
+        details.audience.except.iter().any(|term| reader.anonymous || names_reader(term));
     require(!excepted, Hidden::Excepted)?;
     require(details.audience.to.iter().any(names_reader), Hidden::OutsideAudience)
 }

@@ -22,19 +22,26 @@ impl Publisher {
         let Ingest { plugin: name, body, headers, query } = ingest;
         caller.require(Scope::Publish)?;
         caller.may_use_plugin(&name)?;
-        let cap = query.get("to").map(|terms| Term::parse_all(&terms.split(',').collect::<Vec<_>>()));
+        let cap =
+            query.get("to").map(|terms| Term::parse_all(&terms.split(',').collect::<Vec<_>>()));
         let cap = cap.transpose().map_err(|error| error.at("to"))?;
-        let submitter = caller.user().map(|user| &**user).or(query.get("actor").map(String::as_str));
+        let submitter =
+            caller.user().map(|user| &**user).or(query.get("actor").map(String::as_str));
         let active = self.feeds.plugins.active(submitter.unwrap_or(&caller.app.settings.name));
         let plugin = active.plugin(&name).ok_or_else(|| {
             Error::not_found(format!("there is no plugin `{name:.60}`; GET /v1/plugins lists them"))
         })?;
 
-        let submission = proto::Submission { body, headers, query, now: Time::now().0, ..Default::default() };
+        let submission =
+            proto::Submission { body, headers, query, now: Time::now().0, ..Default::default() };
         let normalized = plugin.normalize(submission).await;
-        let normalized = normalized.map_err(|failure| Error::new(Code::PluginFailed, failure.to_string()))?;
+        let normalized =
+            normalized.map_err(|failure| Error::new(Code::PluginFailed, failure.to_string()))?;
         if let Some(reason) = normalized.rejection {
-            return Err(Error::new(Code::Rejected, format!("`{name}` rejected the payload: {reason}")));
+            return Err(Error::new(
+                Code::Rejected,
+                format!("`{name}` rejected the payload: {reason}"),
+            ));
         }
         let actions = actions_of(normalized.actions, cap.as_deref())?;
         Ok(Submission { actions, plugin: Some(name), lenient: true, ..Submission::default() })
@@ -44,9 +51,15 @@ impl Publisher {
 /// A plugin's actions, with no audience wider than `cap`.
 fn actions_of(asked: Vec<proto::Action>, cap: Option<&[Term<UserName>]>) -> Result<Vec<Action>> {
     let capped = |(index, asked): (usize, proto::Action)| {
-        let mut action = Action::try_from(asked).map_err(|error| error.at(format!("items[{index}]")))?;
-        if let (Action::Publish(draft), Some(cap)) = (&mut action, cap) {
-            draft.patch.to = Some(draft.patch.to.as_ref().map_or(cap.to_vec(), |to| Term::within(to, cap)));
+        let mut action =
+            Action::try_from(asked).map_err(|error| error.at(format!("items[{index}]")))?;
+        if let Action::Publish(draft) = &mut action {
+            // A plugin derives topics from the whole payload, so none means none.
+            draft.patch.topics.get_or_insert_default();
+            if let Some(cap) = cap {
+                draft.patch.to =
+                    Some(draft.patch.to.as_ref().map_or(cap.to_vec(), |to| Term::within(to, cap)));
+            }
         }
         Ok(action)
     };

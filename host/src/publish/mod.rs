@@ -41,13 +41,18 @@ impl Publisher {
     }
 
     /// Returns once the submission is on disk and this node reflects it.
-    pub async fn submit(&self, caller: &Caller, mut submission: Submission) -> Result<Written<Vec<Outcome>>> {
+    pub async fn submit(
+        &self,
+        caller: &Caller,
+        mut submission: Submission,
+    ) -> Result<Written<Vec<Outcome>>> {
         self.validate(caller, &mut submission).await?;
         if submission.actions.iter().any(|action| matches!(action, Action::Publish(_))) {
             self.feeds.index.admit(caller.app.id)?;
         }
         let Submission { actions, plugin, lenient, imported, idempotency } = submission;
-        let rights = Rights { app: caller.app.id, any_app: caller.app.settings.first_party, plugin };
+        let rights =
+            Rights { app: caller.app.id, any_app: caller.app.settings.first_party, plugin };
         let submit = Submit { rights, actions, lenient, imported };
         let Written { position, output } = self.feeds.store.write_once(submit, idempotency).await?;
         let output = match output {
@@ -59,8 +64,13 @@ impl Publisher {
 
     async fn validate(&self, caller: &Caller, submission: &mut Submission) -> Result<()> {
         let count = submission.actions.len();
-        if count > limits::BATCH_ACTIVITIES {
-            return Err(Error::over_limit("activities in a batch", count, limits::BATCH_ACTIVITIES));
+        let limit = if submission.plugin.is_some() {
+            limits::INGEST_ACTIONS
+        } else {
+            limits::BATCH_ACTIVITIES
+        };
+        if count > limit {
+            return Err(Error::over_limit("activities in a batch", count, limit));
         }
         let mut allowed = Vec::with_capacity(count);
         for (index, mut action) in std::mem::take(&mut submission.actions).into_iter().enumerate() {
@@ -81,13 +91,18 @@ impl Publisher {
         let records = self.feeds.store.records(&ids).await?;
         let live: Vec<_> = records.iter().filter(|record| !record.entry.is_deleted()).collect();
         let mut activities = self.feeds.activities(&live).await?.into_iter();
-        let outcome = |(record, id): (&crate::model::Record, &i64)| {
-            match (!record.entry.is_deleted()).then(|| activities.next()).flatten() {
+        let outcome =
+            |(record, id): (&crate::model::Record, &i64)| match (!record.entry.is_deleted())
+                .then(|| activities.next())
+                .flatten()
+            {
                 Some(activity) if *id > 0 => Outcome::Created(activity),
                 Some(activity) => Outcome::Updated(activity),
-                None => Outcome::Skipped(Error::new(crate::model::Code::Deleted, "the activity has since been deleted")),
-            }
-        };
+                None => Outcome::Skipped(Error::new(
+                    crate::model::Code::Deleted,
+                    "the activity has since been deleted",
+                )),
+            };
         Ok(records.iter().zip(receipt).map(outcome).collect())
     }
 }

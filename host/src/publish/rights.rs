@@ -3,13 +3,19 @@
 use super::Publisher;
 use crate::access::Caller;
 use crate::model::{
-    Action, ActivityId, Draft, Error, Patch, Posting, Result, Scope, Target, Term, UserName, plugin_of,
+    Action, ActivityId, Draft, Error, Patch, Posting, Result, Scope, Target, Term, UserName,
+    plugin_of,
 };
 
 impl Publisher {
     /// Checks an action and caps its weight. `Ok(false)` leaves it out: a plugin may well hear of
     /// shares of, and reactions to, what their user cannot see here.
-    pub(super) async fn allow(&self, caller: &Caller, plugin: Option<&str>, action: &mut Action) -> Result<bool> {
+    pub(super) async fn allow(
+        &self,
+        caller: &Caller,
+        plugin: Option<&str>,
+        action: &mut Action,
+    ) -> Result<bool> {
         caller.require(Scope::Publish)?;
         let unseen = |error: Error| if plugin.is_some() { Ok(false) } else { Err(error) };
         match action {
@@ -31,7 +37,9 @@ impl Publisher {
                 }
             }
             Action::Delete(target) => drop(Box::pin(self.actor_if_allowed(caller, target)).await?),
-            Action::Detach(_, feed) => self.feeds.access.may_act(caller, Scope::Publish, feed).await?,
+            Action::Detach(_, feed) => {
+                self.feeds.access.may_act(caller, Scope::Publish, feed).await?
+            }
             Action::React { target, user, undo, .. } => {
                 self.feeds.access.may_act(caller, Scope::Publish, user).await?;
                 if !*undo && self.may_see(caller, user, target).await? == Some(false) {
@@ -47,7 +55,9 @@ impl Publisher {
         let (store, app) = (&self.feeds.store, caller.app.id);
         match target {
             Target::Id(id) => Ok(Some(*id)),
-            Target::Foreign { actor: None, foreign_id } => Box::pin(store.id_by_name(app, None, foreign_id)).await,
+            Target::Foreign { actor: None, foreign_id } => {
+                Box::pin(store.id_by_name(app, None, foreign_id)).await
+            }
             Target::Foreign { actor: Some(actor), foreign_id } => {
                 Box::pin(store.id_by_name(app, Some(store.user_id(actor).await?), foreign_id)).await
             }
@@ -55,7 +65,12 @@ impl Publisher {
     }
 
     /// `None` if no such activity is stored. An earlier action may yet create it.
-    async fn may_see(&self, caller: &Caller, user: &UserName, target: &Target) -> Result<Option<bool>> {
+    async fn may_see(
+        &self,
+        caller: &Caller,
+        user: &UserName,
+        target: &Target,
+    ) -> Result<Option<bool>> {
         let Some(id) = self.resolve(caller, target).await? else { return Ok(None) };
         let viewer = self.feeds.viewer(Some(user)).await?;
         Ok(Some(!self.feeds.visible(&viewer, &[id]).await?.is_empty()))
@@ -85,19 +100,28 @@ impl Publisher {
         };
         let actor = actor.ok_or_else(Error::no_such_activity)?;
         // The usual message would name the actor of an activity that the caller may not see.
-        self.feeds.access.may_act(caller, Scope::Publish, &actor).await.map_err(|error| match error.is_refusal() {
-            true => Error::forbidden("this credential may not act for that activity's actor"),
-            false => error,
-        })?;
+        self.feeds.access.may_act(caller, Scope::Publish, &actor).await.map_err(
+            |error| match error.is_refusal() {
+                true => Error::forbidden("this credential may not act for that activity's actor"),
+                false => error,
+            },
+        )?;
         Ok(Some(actor))
     }
 
-    async fn allow_patch(&self, caller: &Caller, actor: &UserName, patch: &mut Patch) -> Result<()> {
+    async fn allow_patch(
+        &self,
+        caller: &Caller,
+        actor: &UserName,
+        patch: &mut Patch,
+    ) -> Result<()> {
         let cap = caller.weight_cap();
         patch.weight = patch.weight.or((cap < 1.0).then_some(cap)).map(|weight| weight.min(cap));
         for term in patch.to.iter().flatten() {
             if let Term::Feed(feed) = term
-                && !(caller.is_first_party() || feed == actor || caller.user().is_none() && caller.app.owns(feed))
+                && !(caller.is_first_party()
+                    || feed == actor
+                    || caller.user().is_none() && caller.app.owns(feed))
             {
                 Box::pin(self.allow_posting(actor, feed)).await?;
             }
@@ -106,8 +130,17 @@ impl Publisher {
     }
 
     async fn allow_posting(&self, actor: &UserName, feed: &UserName) -> Result<()> {
-        let (poster, owner) = (self.feeds.graph.reader_named(actor).await?, self.feeds.store.user_id(feed).await?);
-        let is_welcome = match self.feeds.graph.card(owner).await?.parse_profile()?.posting.unwrap_or_default() {
+        let (poster, owner) =
+            (self.feeds.graph.reader_named(actor).await?, self.feeds.store.user_id(feed).await?);
+        let is_welcome = match self
+            .feeds
+            .graph
+            .card(owner)
+            .await?
+            .parse_profile()?
+            .posting
+            .unwrap_or_default()
+        {
             Posting::Owner => false,
             Posting::Followers => poster.follows(owner),
             Posting::Anyone => true,
@@ -115,7 +148,9 @@ impl Publisher {
         if is_welcome && !poster.is_blocked_with(owner) {
             return Ok(());
         }
-        Err(Error::forbidden(format!("`{actor}` may not post onto `feed:{feed}`; see that user's `posting` setting")))
+        Err(Error::forbidden(format!(
+            "`{actor}` may not post onto `feed:{feed}`; see that user's `posting` setting"
+        )))
     }
 }
 

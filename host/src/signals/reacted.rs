@@ -40,7 +40,11 @@ impl Reacted {
 
 impl Signals {
     /// The user's reactions to any of `activities`, sorted.
-    pub async fn reactions(&self, user: UserId, activities: &[ActivityId]) -> Result<Vec<(ActivityId, Arc<str>)>> {
+    pub async fn reactions(
+        &self,
+        user: UserId,
+        activities: &[ActivityId],
+    ) -> Result<Vec<(ActivityId, Arc<str>)>> {
         if activities.is_empty() || user == UserId::UNKNOWN {
             return Ok(Vec::new());
         }

@@ -34,7 +34,9 @@ impl Cached for UserCounts {
         let is_active = |state: &RelationState| i64::from(*state == RelationState::Active);
         let (total, step) = match change {
             Change::Activity(change) if change.is_creation() => (&mut self.activities, 1),
-            Change::Activity(change) if change.happened == Happened::Deleted => (&mut self.activities, -1),
+            Change::Activity(change) if change.happened == Happened::Deleted => {
+                (&mut self.activities, -1)
+            }
             Change::Relation { relation, old, new } => {
                 let is_subject = u64::from(relation.subject.0) == user;
                 let total = if is_subject { &mut self.following } else { &mut self.followers };

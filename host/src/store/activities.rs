@@ -11,7 +11,8 @@ use crate::model::{
     Activity, ActivityId, AppId, Content, Counts, Key, Record, Result, Stamp, Time, UserId,
 };
 
-const COLUMNS: &str = "id, app, actor, time, kind, details, stamp, deleted, foreign_id, audience_stamp,
+const COLUMNS: &str =
+    "id, app, actor, time, kind, details, stamp, deleted, foreign_id, audience_stamp,
     (SELECT string_agg(kind || ' ' || total, ' ') FROM counts WHERE activity = activities.id)";
 
 /// A row of `activities`.
@@ -29,7 +30,8 @@ impl FromRow for Stored {
     fn from_row(row: &Row) -> Result<Self> {
         let key = Key { id: row.get(0)?, time: row.get(3)? };
         let details = codec::decode_details(&row.get::<Vec<u8>>(5)?)?;
-        let mut record = Record::new(key, row.get(1)?, row.get(2)?, &row.get::<String>(4)?, details);
+        let mut record =
+            Record::new(key, row.get(1)?, row.get(2)?, &row.get::<String>(4)?, details);
         let deleted: Option<Time> = row.get(7)?;
         if deleted.is_some() {
             record = record.tombstone();
@@ -39,7 +41,13 @@ impl FromRow for Stored {
             record.set_counts(Counts::new(std::iter::from_fn(total)));
         }
         record.revision = row.get(6)?;
-        Ok(Self { record, foreign_id: row.get(8)?, audience_stamp: row.get(9)?, deleted, content: None })
+        Ok(Self {
+            record,
+            foreign_id: row.get(8)?,
+            audience_stamp: row.get(9)?,
+            deleted,
+            content: None,
+        })
     }
 }
 
@@ -86,23 +94,31 @@ pub(super) async fn contents(
     }
     let query = sql("SELECT id, stamp, body FROM contents WHERE id IN LIST($1)").bind(list(ids));
     let rows: Vec<(ActivityId, Stamp, Vec<u8>)> = query.all(db).await?;
-    rows.into_iter().map(|(id, stamp, body)| Ok((id, (stamp, codec::decode_content(&body)?)))).collect()
+    rows.into_iter()
+        .map(|(id, stamp, body)| Ok((id, (stamp, codec::decode_content(&body)?))))
+        .collect()
 }
 
 impl Store {
     /// One record per id, in order; [`Record::absent`] where there is no row.
     pub async fn records(&self, ids: &[ActivityId]) -> Result<Vec<Record>> {
         let rows = rows_by(self.pool.db(), "id", ids.iter().map(|id| id.0).collect()).await?;
-        let found: HashMap<_, _> = rows.into_iter().map(|row| (row.record.id(), row.record)).collect();
-        Ok(ids.iter().map(|id| found.get(id).cloned().unwrap_or_else(|| Record::absent(*id))).collect())
+        let found: HashMap<_, _> =
+            rows.into_iter().map(|row| (row.record.id(), row.record)).collect();
+        Ok(ids
+            .iter()
+            .map(|id| found.get(id).cloned().unwrap_or_else(|| Record::absent(*id)))
+            .collect())
     }
 
     /// Each record with its content; `None` where it has since been edited or deleted, as newer
     /// content may have a narrower audience than the record that was judged.
     pub async fn activities(&self, records: &[&Record]) -> Result<Vec<Option<Activity>>> {
-        let found = contents(self.pool.db(), records.iter().map(|record| record.id()).collect()).await?;
+        let found =
+            contents(self.pool.db(), records.iter().map(|record| record.id()).collect()).await?;
         let whole = |record: &&Record| {
-            let (_, content) = found.get(&record.id()).filter(|(stamp, _)| *stamp == record.revision)?;
+            let (_, content) =
+                found.get(&record.id()).filter(|(stamp, _)| *stamp == record.revision)?;
             Some(Activity { record: (*record).clone(), content: content.clone() })
         };
         Ok(records.iter().map(whole).collect())
@@ -133,15 +149,9 @@ impl Store {
         .all(self.pool.db())
         .await?;
         let found: HashMap<_, _> = rows.into_iter().collect();
-        Ok(chains.iter().map(|chain| keys_in(found.get(chain).and_then(Option::as_deref))).collect())
-    }
-
-    /// Some of the activities from before `time`, oldest first.
-    pub async fn older_than(&self, time: Time, limit: usize) -> Result<Vec<ActivityId>> {
-        sql("SELECT id FROM activities WHERE time < $1 AND deleted IS NULL ORDER BY time LIMIT $2")
-            .bind(time)
-            .bind(limit)
-            .all(self.pool.db())
-            .await
+        Ok(chains
+            .iter()
+            .map(|chain| keys_in(found.get(chain).and_then(Option::as_deref)))
+            .collect())
     }
 }

@@ -29,7 +29,9 @@ impl SingleWrite for CreateApp {
 
     async fn apply(&self, tx: &mut Tx<'_>) -> Result<(AppId, u64)> {
         let last: Option<AppId> = sql("SELECT max(id) FROM apps").one(tx.db()).await?;
-        let app = AppId(crate::model::next_in_region(last.unwrap_or_default().0.into(), tx.head.region) as u32);
+        let app =
+            AppId(crate::model::next_in_region(last.unwrap_or_default().0.into(), tx.head.region)
+                as u32);
         save(tx, self.by, "app.create", app, &self.settings).await?;
         Ok((app, add_key(tx, app, &self.key_hash).await?))
     }
@@ -91,7 +93,8 @@ impl SingleWrite for RevokeKey {
     type Output = ();
 
     async fn apply(&self, tx: &mut Tx<'_>) -> Result<()> {
-        let query = sql("SELECT id FROM app_keys WHERE id = $1 AND app = $2").bind(self.key).bind(self.app);
+        let query =
+            sql("SELECT id FROM app_keys WHERE id = $1 AND app = $2").bind(self.key).bind(self.app);
         if query.optional::<u64>(tx.db()).await?.is_none() {
             return Err(Error::not_found("this app has no such key"));
         }
@@ -106,12 +109,22 @@ async fn settings_of(db: Db<'_>, app: AppId) -> Result<String> {
     settings.ok_or_else(App::not_found)
 }
 
-async fn save(tx: &mut Tx<'_>, by: AppId, action: &'static str, app: AppId, settings: &AppSettings) -> Result<()> {
+async fn save(
+    tx: &mut Tx<'_>,
+    by: AppId,
+    action: &'static str,
+    app: AppId,
+    settings: &AppSettings,
+) -> Result<()> {
     settings.check()?;
     let name = settings.name.as_str();
-    let holder = sql("SELECT id FROM apps WHERE name = $1").bind(name).optional::<AppId>(tx.db()).await?;
+    let holder =
+        sql("SELECT id FROM apps WHERE name = $1").bind(name).optional::<AppId>(tx.db()).await?;
     if holder.is_some_and(|holder| holder != app) || name == App::admin().settings.name {
-        return Err(Error::new(Code::Conflict, format!("an app named `{name}` exists; choose another `name`")));
+        return Err(Error::new(
+            Code::Conflict,
+            format!("an app named `{name}` exists; choose another `name`"),
+        ));
     }
     let json = serde_json::to_string(settings).map_err(Error::internal)?;
     sql("INSERT INTO apps VALUES ($1, $2, $3, $4)
@@ -155,7 +168,8 @@ async fn record(tx: &mut Tx<'_>, by: AppId, action: &'static str, subject: Strin
 
 impl Store {
     pub async fn apps(&self) -> Result<Vec<App>> {
-        let rows: Vec<(AppId, String)> = sql("SELECT id, settings FROM apps").all(self.pool.db()).await?;
+        let rows: Vec<(AppId, String)> =
+            sql("SELECT id, settings FROM apps").all(self.pool.db()).await?;
         let app = |(id, settings): (AppId, String)| {
             Ok(App { id, settings: serde_json::from_str(&settings).map_err(Error::internal)? })
         };

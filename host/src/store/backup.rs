@@ -16,7 +16,10 @@ impl Store {
     /// The copy has a new epoch, so that cursors and index files from after it are refused.
     pub async fn back_up(&self, file: &Path) -> Result<()> {
         if self.is_shared() {
-            return Err(Error::new(Code::Conflict, "back up PostgreSQL with its own tools, such as pg_dump"));
+            return Err(Error::new(
+                Code::Conflict,
+                "back up PostgreSQL with its own tools, such as pg_dump",
+            ));
         }
         sql("VACUUM INTO $1").bind(&*file.to_string_lossy()).run(self.pool.db()).await?;
         let copy = dialect::open(&Location::Sqlite(file.to_owned()), 0).await;

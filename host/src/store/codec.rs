@@ -92,7 +92,8 @@ mod tests {
 
     #[test]
     fn content_reads_back_whether_or_not_it_compresses() {
-        for text in ["", "q7", "one of the things that we would like to know about the new release"] {
+        for text in ["", "q7", "one of the things that we would like to know about the new release"]
+        {
             let data = format!(r#"{{"text":"{text}"}}"#);
             let content = Content { actor: "ann".into(), foreign_id: None, data };
             assert_eq!(decode_content(&encode_content(&content)).unwrap(), content);

@@ -13,7 +13,8 @@ use sqlx::{AssertSqlSafe, ConnectOptions, SqlSafeStr};
 use super::sql::{Connection, Pool};
 use crate::model::Result;
 
-const MIGRATIONS: [(&str, &str); 1] = [("initial", include_str!("../../migrations/0001_initial.sql"))];
+const MIGRATIONS: [(&str, &str); 1] =
+    [("initial", include_str!("../../migrations/0001_initial.sql"))];
 const SQLITE_READERS: u32 = 4;
 const POSTGRES_READERS: u32 = 8;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -66,7 +67,9 @@ impl Dialect {
     /// `PAIRS($n)`: a list of pairs as a table with the columns `one` and `two`.
     pub fn pairs(self, n: usize) -> String {
         match self {
-            Self::Sqlite => format!("(SELECT value ->> 0 AS one, value ->> 1 AS two FROM json_each(${n}))"),
+            Self::Sqlite => {
+                format!("(SELECT value ->> 0 AS one, value ->> 1 AS two FROM json_each(${n}))")
+            }
             Self::Postgres => format!(
                 "(SELECT (${n})[2 * i - 1] AS one, (${n})[2 * i] AS two
                   FROM generate_series(1, cardinality(${n}) / 2) AS i)"
@@ -79,7 +82,9 @@ impl Dialect {
         let rest = format!("AND {condition} ORDER BY {order} LIMIT {limit}");
         match self {
             // SQLite leaves each outbox by itself, once its rows can no longer make the limit.
-            Self::Sqlite => format!("SELECT time, id FROM outboxes WHERE outbox IN LIST($1) {rest}"),
+            Self::Sqlite => {
+                format!("SELECT time, id FROM outboxes WHERE outbox IN LIST($1) {rest}")
+            }
             Self::Postgres => format!(
                 "SELECT time, id FROM LIST($1) AS source,
                  LATERAL (SELECT time, id FROM outboxes WHERE outbox = source.value {rest}) AS found
@@ -156,7 +161,10 @@ pub async fn open(location: &Location, cache_bytes: usize) -> anyhow::Result<(Po
                 .statement_cache_capacity(CACHED_STATEMENTS)
                 .disable_statement_logging();
             let pool = pool_options(POSTGRES_READERS).acquire_timeout(CONNECT_TIMEOUT);
-            (Pool::Postgres(pool.connect_lazy_with(options.clone())), Connector::Postgres(Box::new(options)))
+            (
+                Pool::Postgres(pool.connect_lazy_with(options.clone())),
+                Connector::Postgres(Box::new(options)),
+            )
         }
     };
     let mut connection = connector.try_connect().await.context("cannot open the database")?;

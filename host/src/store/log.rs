@@ -31,8 +31,9 @@ pub(super) async fn initialise(connector: &Connector) -> Result<Identity> {
     let mut connection = connector.connect().await?;
     sql(connection.dialect().begin()).run(connection.db()).await?;
     if sql("SELECT epoch FROM head").optional::<u64>(connection.db()).await?.is_none() {
-        let first = sql("INSERT INTO changes VALUES (0, 0, $1) ON CONFLICT DO NOTHING RETURNING stamp")
-            .bind(encode(&[])?);
+        let first =
+            sql("INSERT INTO changes VALUES (0, 0, $1) ON CONFLICT DO NOTHING RETURNING stamp")
+                .bind(encode(&[])?);
         if first.optional::<Stamp>(connection.db()).await?.is_some() {
             sql("INSERT INTO head VALUES (0, 0, 0, 0, 0, 0, $1, $2)")
                 .bind(new_epoch())
@@ -41,7 +42,8 @@ pub(super) async fn initialise(connector: &Connector) -> Result<Identity> {
                 .await?;
         }
     }
-    let (epoch, secret): (u64, _) = sql("SELECT epoch, secret FROM head").one(connection.db()).await?;
+    let (epoch, secret): (u64, _) =
+        sql("SELECT epoch, secret FROM head").one(connection.db()).await?;
     sql("COMMIT").run(connection.db()).await?;
     connection.close().await?;
     Ok(Identity { epoch: epoch as u32, secret })
@@ -52,14 +54,26 @@ pub(super) fn new_epoch() -> u64 {
 }
 
 pub(super) async fn read_head(db: Db<'_>, locking: &str) -> Result<Head> {
-    let text = format!("SELECT position, stamp, last_activity, last_user, erasures, region FROM head {locking}");
+    let text = format!(
+        "SELECT position, stamp, last_activity, last_user, erasures, region FROM head {locking}"
+    );
     let (position, stamp, last_activity, last_user, erasures, region): (_, _, _, _, _, u64) =
         sql(text).one(db).await?;
-    Ok(Head { mark: Mark { position, stamp }, last_activity, last_user, erasures, region: region as u8 })
+    Ok(Head {
+        mark: Mark { position, stamp },
+        last_activity,
+        last_user,
+        erasures,
+        region: region as u8,
+    })
 }
 
 /// Records `changes`, the last of which is at `head`.
-pub(super) async fn append(connection: &mut Connection, head: Head, changes: &[Change]) -> Result<()> {
+pub(super) async fn append(
+    connection: &mut Connection,
+    head: Head,
+    changes: &[Change],
+) -> Result<()> {
     if !changes.is_empty() {
         sql("INSERT INTO changes VALUES ($1, $2, $3)")
             .bind(head.mark.position)
@@ -99,15 +113,15 @@ impl Store {
     ///
     /// `None` if the log does not pass through `mark`: it was trimmed, or the database restored.
     pub async fn commits_after(&self, mark: Mark) -> Result<Option<Vec<Commit>>> {
-        let rows: Vec<(Position, Stamp, Option<Vec<u8>>)> = sql(
-            "SELECT position, stamp, CASE WHEN position > $1 THEN body END FROM changes
-             WHERE position >= $1 ORDER BY position LIMIT $2",
-        )
-        .bind(mark.position)
-        .bind(READ_COMMITS)
-        .all(self.pool.db())
-        .await?;
-        let mut rows = rows.into_iter().map(|(position, stamp, body)| (Mark { position, stamp }, body));
+        let rows: Vec<(Position, Stamp, Option<Vec<u8>>)> =
+            sql("SELECT position, stamp, CASE WHEN position > $1 THEN body END FROM changes
+             WHERE position >= $1 ORDER BY position LIMIT $2")
+            .bind(mark.position)
+            .bind(READ_COMMITS)
+            .all(self.pool.db())
+            .await?;
+        let mut rows =
+            rows.into_iter().map(|(position, stamp, body)| (Mark { position, stamp }, body));
         if rows.next().is_none_or(|(first, _)| first != mark) {
             return Ok(None);
         }

@@ -14,6 +14,7 @@ mod reactions;
 mod receipts;
 mod relate;
 mod relations;
+mod retention;
 mod sql;
 mod submit;
 #[cfg(test)]

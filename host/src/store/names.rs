@@ -20,7 +20,10 @@ pub struct Names {
 
 impl Names {
     pub fn new(budget_bytes: usize) -> Self {
-        Self { cache: Cache::new((budget_bytes / BYTES_PER_NAME).max(16)), erasures: RwLock::new(0) }
+        Self {
+            cache: Cache::new((budget_bytes / BYTES_PER_NAME).max(16)),
+            erasures: RwLock::new(0),
+        }
     }
 
     pub fn cached(&self, name: &str) -> Option<UserId> {
@@ -54,6 +57,10 @@ pub async fn look_up(db: Db<'_>, names: Vec<String>) -> Result<Vec<(String, User
 }
 
 impl Store {
+    pub fn forget_names(&self) {
+        self.names.cache.clear();
+    }
+
     /// [`UserId::UNKNOWN`] for a name that was never mentioned.
     pub async fn user_id(&self, name: &str) -> Result<UserId> {
         match self.names.cached(name) {

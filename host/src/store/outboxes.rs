@@ -14,7 +14,8 @@ pub const LATE_AFTER: Duration = Duration::from_secs(3_600);
 /// How far the clocks of two nodes may disagree without harm.
 const CLOCK_SLACK: Duration = Duration::from_secs(600);
 
-const NARROWED: &str = "time >= $2 AND time <= $3 AND ($4 = 0 OR kind IN LIST($5)) AND ($6 = 0 OR topics & $6 <> 0)";
+const NARROWED: &str =
+    "time >= $2 AND time <= $3 AND ($4 = 0 OR kind IN LIST($5)) AND ($6 = 0 OR topics & $6 <> 0)";
 
 /// Lets a pull skip rows that cannot match. What it returns must still be checked.
 pub struct Narrowing<'a> {
@@ -72,7 +73,8 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<Key>> {
         let condition = format!("{NARROWED} AND (time < $7 OR id < $8)");
-        let rows = self.pool.db().dialect().first_of_outboxes(&condition, "time DESC, id DESC", "$9");
+        let rows =
+            self.pool.db().dialect().first_of_outboxes(&condition, "time DESC, id DESC", "$9");
         let narrowing = Narrowing { until: narrowing.until.min(before.time), ..*narrowing };
         let query = narrowing.query(&rows, outboxes).bind(before.time).bind(before.id).bind(limit);
         self.keys(query).await
@@ -98,7 +100,9 @@ impl Store {
             (narrowing, format!("{late_only} AND late = 1 AND id > $7")),
         ] {
             let rows = self.pool.db().dialect().first_of_outboxes(&condition, "id", "$8");
-            keys.extend(self.keys(narrowing.query(&rows, outboxes).bind(after.id).bind(limit)).await?);
+            keys.extend(
+                self.keys(narrowing.query(&rows, outboxes).bind(after.id).bind(limit)).await?,
+            );
         }
         keys.sort_unstable_by_key(|key| key.id);
         keys.truncate(limit);

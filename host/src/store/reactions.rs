@@ -35,7 +35,11 @@ impl SingleWrite for Hide {
 
 impl Store {
     /// A user's reactions to the latest activities that have any, by falling id.
-    pub async fn latest_reactions(&self, user: UserId, limit: usize) -> Result<Vec<(ActivityId, String)>> {
+    pub async fn latest_reactions(
+        &self,
+        user: UserId,
+        limit: usize,
+    ) -> Result<Vec<(ActivityId, String)>> {
         sql("SELECT activity, kind FROM reactions WHERE reactor = $1 AND present = 1
              ORDER BY activity DESC LIMIT $2")
         .bind(user)
@@ -44,7 +48,11 @@ impl Store {
         .await
     }
 
-    pub async fn reactions_to(&self, user: UserId, ids: Vec<ActivityId>) -> Result<Vec<(ActivityId, String)>> {
+    pub async fn reactions_to(
+        &self,
+        user: UserId,
+        ids: Vec<ActivityId>,
+    ) -> Result<Vec<(ActivityId, String)>> {
         sql("SELECT activity, kind FROM reactions WHERE reactor = $1 AND activity IN LIST($2) AND present = 1")
             .bind(user)
             .bind(list(ids))

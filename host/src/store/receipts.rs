@@ -85,7 +85,9 @@ pub async fn apply_once<W: Write>(
 
 fn replay<T>(key: Option<Idempotency>, receipts: &HashMap<String, Receipt>) -> Result<Once<T>> {
     match key.and_then(|key| Some((key, receipts.get(&key.text())?))) {
-        Some((key, (request, receipt))) if *request == key.request => receipt.clone().map(Once::Replayed),
+        Some((key, (request, receipt))) if *request == key.request => {
+            receipt.clone().map(Once::Replayed)
+        }
         Some(_) => Err(Error::new(
             Code::IdempotencyKeyReused,
             "this Idempotency-Key was used for a different request; send a new key",

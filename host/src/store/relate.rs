@@ -37,7 +37,10 @@ pub struct Edge {
 #[derive(Clone, Copy, Debug)]
 pub enum EdgeChange {
     /// What is left out keeps its value; a new edge is dated now and has no closeness.
-    Add { time: Option<Time>, closeness: Option<f64> },
+    Add {
+        time: Option<Time>,
+        closeness: Option<f64>,
+    },
     /// Turns a follow request into a follow.
     Approve,
     Remove,
@@ -55,8 +58,12 @@ pub enum Related {
 }
 
 impl Related {
-    /// In the order of a receipt's totals.
-    pub const ALL: [Self; 5] = [Self::Changed, Self::Existing, Self::Requested, Self::Own, Self::Blocked];
+    /// How many there are of each, in the order of the variants.
+    pub fn totals(outcomes: &[Self]) -> [i64; 5] {
+        let mut totals = [0; 5];
+        outcomes.iter().for_each(|outcome| totals[*outcome as usize] += 1);
+        totals
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -76,7 +83,8 @@ impl Write for Relate {
         let mut results = Vec::with_capacity(writes.len());
         for relate in writes {
             let bookmark = tx.bookmark();
-            let result: Result<_> = relate.edges.iter().map(|edge| graph.apply(relate, edge, tx)).collect();
+            let result: Result<_> =
+                relate.edges.iter().map(|edge| graph.apply(relate, edge, tx)).collect();
             let tentative = std::mem::take(&mut graph.tentative);
             match result {
                 Ok(_) => graph.kept.extend(tentative),
@@ -88,7 +96,8 @@ impl Write for Relate {
             let Relation { subject, object, kind } = relation;
             row![subject, object, kind, &*label, row.state, row.time, row.closeness, stamp]
         });
-        let tail = "ON CONFLICT (subject, object, kind, label) DO UPDATE SET state = excluded.state,
+        let tail =
+            "ON CONFLICT (subject, object, kind, label) DO UPDATE SET state = excluded.state,
                     time = excluded.time, closeness = excluded.closeness, stamp = excluded.stamp";
         insert(tx.connection, "relations", rows.collect(), tail).await?;
         Ok(results)
@@ -99,8 +108,7 @@ impl Write for Relate {
     }
 
     fn receipt(output: &Vec<Related>) -> Vec<i64> {
-        let total = |kind| output.iter().filter(|related| **related == kind).count() as i64;
-        Related::ALL.map(total).to_vec()
+        Related::totals(output).to_vec()
     }
 }
 
@@ -117,27 +125,32 @@ struct Neighbourhood {
 impl Neighbourhood {
     async fn load(writes: &[&Relate], tx: &mut Tx<'_>) -> Result<Self> {
         let edges: Vec<&Edge> = writes.iter().flat_map(|relate| &relate.edges).collect();
-        tx.load_users(edges.iter().flat_map(|edge| [&*edge.subject, &*edge.object]).collect()).await?;
-        let known = |edge: &&Edge| Some((tx.known_user(&edge.subject)?, tx.known_user(&edge.object)?));
-        let mut both_ways: Vec<_> =
-            edges.iter().filter_map(known).flat_map(|(one, two)| [(one, two), (two, one)]).collect();
+        tx.load_users(edges.iter().flat_map(|edge| [&*edge.subject, &*edge.object]).collect())
+            .await?;
+        let known =
+            |edge: &&Edge| Some((tx.known_user(&edge.subject)?, tx.known_user(&edge.object)?));
+        let mut both_ways: Vec<_> = edges
+            .iter()
+            .filter_map(known)
+            .flat_map(|(one, two)| [(one, two), (two, one)])
+            .collect();
         both_ways.sort_unstable();
         both_ways.dedup();
 
         let mut graph = Self::default();
         if writes.iter().any(|relate| relate.needs_approval) {
             let objects = list(edges.iter().filter_map(|edge| tx.known_user(&edge.object)));
-            let query = sql("SELECT id FROM users WHERE id IN LIST($1) AND protected = 1").bind(objects);
+            let query =
+                sql("SELECT id FROM users WHERE id IN LIST($1) AND protected = 1").bind(objects);
             graph.protected = query.all(tx.db()).await?.into_iter().collect();
         }
-        let rows: Vec<(_, _, _, String, _, _, _)> = sql(
-            "SELECT subject, object, kind, label, state, time, closeness
+        let rows: Vec<(_, _, _, String, _, _, _)> =
+            sql("SELECT subject, object, kind, label, state, time, closeness
              FROM PAIRS($1) AS pair CROSS JOIN relations
-             WHERE subject = pair.one AND object = pair.two AND state <> 0",
-        )
-        .bind(pairs(both_ways))
-        .all(tx.db())
-        .await?;
+             WHERE subject = pair.one AND object = pair.two AND state <> 0")
+            .bind(pairs(both_ways))
+            .all(tx.db())
+            .await?;
         for (subject, object, kind, label, state, time, closeness) in rows {
             let key = (Relation { subject, object, kind }, label.into());
             graph.loaded.insert(key, Row { state, time, closeness });
@@ -180,15 +193,25 @@ impl Neighbourhood {
         let new = match (edge.change, old) {
             (EdgeChange::Remove, _) => return Ok(self.remove(key, tx)),
             (EdgeChange::Approve, None) => {
-                let detail = format!("`{}` has not asked to follow `{}`", edge.subject, edge.object);
+                let detail =
+                    format!("`{}` has not asked to follow `{}`", edge.subject, edge.object);
                 return Err(Error::not_found(detail));
             }
             (EdgeChange::Approve, Some(old)) if old.state == Active => old,
             (EdgeChange::Approve, Some(old)) => Row { state: Active, time: tx.now, ..old },
             (EdgeChange::Add { time, closeness }, _) => {
-                if edge.kind == Follow && both_ways(Block).iter().any(|block| self.get(block).is_some()) {
-                    let detail = format!("`{}` cannot follow `{}`: there is a block between them", edge.subject, edge.object);
-                    return if relate.skip_blocked { Ok(Related::Blocked) } else { Err(Error::new(Code::Blocked, detail)) };
+                if edge.kind == Follow
+                    && both_ways(Block).iter().any(|block| self.get(block).is_some())
+                {
+                    let detail = format!(
+                        "`{}` cannot follow `{}`: there is a block between them",
+                        edge.subject, edge.object
+                    );
+                    return if relate.skip_blocked {
+                        Ok(Related::Blocked)
+                    } else {
+                        Err(Error::new(Code::Blocked, detail))
+                    };
                 }
                 let waits = edge.kind == Follow
                     && relate.needs_approval

@@ -56,7 +56,8 @@ impl Store {
         .all(self.pool.db())
         .await?;
         let part = |wanted: &'static str| rows.iter().filter(move |(part, ..)| part == wanted);
-        let numbers = |wanted| part(wanted).flat_map(|(_, numbers, _)| integers(numbers.as_deref()));
+        let numbers =
+            |wanted| part(wanted).flat_map(|(_, numbers, _)| integers(numbers.as_deref()));
         let users = |wanted| sorted(numbers(wanted).map(UserId::from_i64));
         let paired = |wanted| {
             let mut numbers = numbers(wanted);
@@ -86,19 +87,26 @@ impl Store {
     }
 
     /// The followers of each source, sorted, but no more than `limit` of any.
-    pub async fn followers(&self, sources: &[UserId], limit: usize) -> Result<Vec<(UserId, Vec<UserId>)>> {
-        let rows: Vec<(UserId, Option<String>)> = sql(
-            "SELECT source.value, (SELECT string_agg(CAST(subject AS TEXT), ' ') FROM (
+    pub async fn followers(
+        &self,
+        sources: &[UserId],
+        limit: usize,
+    ) -> Result<Vec<(UserId, Vec<UserId>)>> {
+        let rows: Vec<(UserId, Option<String>)> =
+            sql("SELECT source.value, (SELECT string_agg(CAST(subject AS TEXT), ' ') FROM (
                  SELECT subject FROM relations
                  WHERE object = source.value AND kind = 1 AND state = 1 LIMIT $2
-             ) AS followers) FROM LIST($1) AS source",
-        )
-        .bind(list(sources.iter().copied()))
-        .bind(limit)
-        .all(self.pool.db())
-        .await?;
-        let followers = |numbers: Option<&str>| sorted(integers(numbers).map(UserId::from_i64)).into();
-        Ok(rows.into_iter().map(|(source, numbers)| (source, followers(numbers.as_deref()))).collect())
+             ) AS followers) FROM LIST($1) AS source")
+            .bind(list(sources.iter().copied()))
+            .bind(limit)
+            .all(self.pool.db())
+            .await?;
+        let followers =
+            |numbers: Option<&str>| sorted(integers(numbers).map(UserId::from_i64)).into();
+        Ok(rows
+            .into_iter()
+            .map(|(source, numbers)| (source, followers(numbers.as_deref())))
+            .collect())
     }
 
     /// One page of a user's relations, newest first, from just after `before`.
@@ -109,7 +117,8 @@ impl Store {
         before: Option<(Time, Stamp)>,
         limit: usize,
     ) -> Result<Vec<Listed>> {
-        let (own, other) = if listing.inward { ("object", "subject") } else { ("subject", "object") };
+        let (own, other) =
+            if listing.inward { ("object", "subject") } else { ("subject", "object") };
         let (time, stamp) = before.unwrap_or((Time(i64::MAX), Stamp(0)));
         let rows: Vec<(UserId, Time, Stamp, f64)> = sql(format!(
             "SELECT {other}, time, stamp, closeness FROM relations

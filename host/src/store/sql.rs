@@ -121,7 +121,9 @@ impl Sql {
             Db::Pool(Pool::Sqlite(pool)) => fetch!(pool, sqlite_arguments, Row::Sqlite),
             Db::Pool(Pool::Postgres(pool)) => fetch!(pool, postgres_arguments, Row::Postgres),
             Db::Connection(Connection::Sqlite(one)) => fetch!(one, sqlite_arguments, Row::Sqlite),
-            Db::Connection(Connection::Postgres(one)) => fetch!(one, postgres_arguments, Row::Postgres),
+            Db::Connection(Connection::Postgres(one)) => {
+                fetch!(one, postgres_arguments, Row::Postgres)
+            }
         }
     }
 
@@ -129,7 +131,9 @@ impl Sql {
         let mut text = self.text.to_string();
         for (value, number) in self.values.iter().zip(1..) {
             text = match value {
-                Value::Pairs(_) => text.replace(&format!("PAIRS(${number})"), &dialect.pairs(number)),
+                Value::Pairs(_) => {
+                    text.replace(&format!("PAIRS(${number})"), &dialect.pairs(number))
+                }
                 Value::Integers(_) | Value::Texts(_) => {
                     text.replace(&format!("LIST(${number})"), &dialect.list(number))
                 }

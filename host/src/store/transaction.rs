@@ -171,7 +171,8 @@ impl<'a> Tx<'a> {
             *steps.entry((activity, kind)).or_default() += step;
         }
         let rows = steps.into_iter().map(|((activity, kind), step)| row![activity, &*kind, step]);
-        let tail = "ON CONFLICT (activity, kind) DO UPDATE SET total = counts.total + excluded.total
+        let tail =
+            "ON CONFLICT (activity, kind) DO UPDATE SET total = counts.total + excluded.total
                     RETURNING activity, kind, total";
         let totals: Vec<(ActivityId, String, i64)> =
             insert_returning(self.connection, "counts", rows.collect(), tail).await?;

@@ -54,7 +54,8 @@ impl Store {
         let query = sql("SELECT id, name, profile FROM users WHERE id IN LIST($1)");
         let rows: Vec<(UserId, String, Option<String>)> =
             query.bind(list(ids.iter().copied())).all(self.pool.db()).await?;
-        let found: HashMap<_, _> = rows.into_iter().map(|(id, name, profile)| (id, (name, profile))).collect();
+        let found: HashMap<_, _> =
+            rows.into_iter().map(|(id, name, profile)| (id, (name, profile))).collect();
         let card = |id| found.get(id).cloned().map(|(name, profile)| Card::new(name, profile));
         Ok(ids.iter().map(|id| card(id).unwrap_or_default()).collect())
     }

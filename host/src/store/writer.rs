@@ -145,7 +145,10 @@ impl Store {
         })?;
         let (reply, answer) = oneshot::channel();
         self.queue.waiting_items.fetch_add(write.items(), Ordering::Relaxed);
-        place.send(Box::new(Batch { waiting: vec![Waiting { write, key, reply }], results: Vec::new() }));
+        place.send(Box::new(Batch {
+            waiting: vec![Waiting { write, key, reply }],
+            results: Vec::new(),
+        }));
         answer.await.map_err(|_| stopped())?
     }
 }

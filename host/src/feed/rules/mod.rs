@@ -57,8 +57,23 @@ impl Groups {
 
 impl<'a> Rules<'a> {
     /// Without a `view`, only the businesses' rules apply.
-    pub fn new(feeds: &'a Feeds, viewer: &'a Viewer, view_name: &'a str, view: Option<&'a View>, clock: Time) -> Self {
-        Self { feeds, viewer, view_name, view, clock, sessions: Vec::new(), reader: None, degraded: Vec::new() }
+    pub fn new(
+        feeds: &'a Feeds,
+        viewer: &'a Viewer,
+        view_name: &'a str,
+        view: Option<&'a View>,
+        clock: Time,
+    ) -> Self {
+        Self {
+            feeds,
+            viewer,
+            view_name,
+            view,
+            clock,
+            sessions: Vec::new(),
+            reader: None,
+            degraded: Vec::new(),
+        }
     }
 
     pub fn ranks(&self) -> bool {
@@ -70,20 +85,25 @@ impl<'a> Rules<'a> {
     }
 
     pub(super) fn concern_every_candidate(&self) -> bool {
-        self.view.is_some_and(|View { hooks, .. }| hooks.filter || hooks.rank || hooks.merge && hooks.merge_unkeyed)
+        self.view.is_some_and(|View { hooks, .. }| {
+            hooks.filter || hooks.rank || hooks.merge && hooks.merge_unkeyed
+        })
     }
 
     /// Whether this candidate may be merged, or filtered by its business.
     pub(super) fn concern(&self, candidate: &Candidate) -> bool {
-        let filters = |plugin: &Arc<Plugin>| plugin.manifest().business.filter && is_of(plugin, candidate);
-        candidate.record.entry.is_groupable() || self.viewer.plugins.businesses().iter().any(filters)
+        let filters =
+            |plugin: &Arc<Plugin>| plugin.manifest().business.filter && is_of(plugin, candidate);
+        candidate.record.entry.is_groupable()
+            || self.viewer.plugins.businesses().iter().any(filters)
     }
 
     /// Fails closed: a business's items are withheld, and a view gives no page.
     pub async fn filter(&mut self, mut candidates: Vec<Candidate>) -> Result<Vec<Candidate>> {
         for plugin in self.viewer.plugins.businesses() {
             let hooks = plugin.manifest().business;
-            let own: Vec<_> = candidates.iter().filter(|it| hooks.filter && is_of(plugin, it)).collect();
+            let own: Vec<_> =
+                candidates.iter().filter(|it| hooks.filter && is_of(plugin, it)).collect();
             if own.is_empty() {
                 continue;
             }
@@ -96,7 +116,8 @@ impl<'a> Rules<'a> {
             let all: Vec<_> = candidates.iter().collect();
             let mut window = self.window(Role::View, &all, view.hooks.content, &[]).await?;
             let kept = self.session(&view.plugin).filter(&mut window).await;
-            let mut is_kept = marks(kept.map_err(|failure| Error::new(Code::PluginFailed, failure.to_string()))?);
+            let mut is_kept =
+                marks(kept.map_err(|failure| Error::new(Code::PluginFailed, failure.to_string()))?);
             candidates.retain(|_| is_kept());
         }
         Ok(candidates)
@@ -118,7 +139,11 @@ impl<'a> Rules<'a> {
     }
 
     /// One score per group; `None` for newest first.
-    pub async fn rank(&mut self, candidates: &[Candidate], groups: &Groups) -> Result<Option<Vec<f32>>> {
+    pub async fn rank(
+        &mut self,
+        candidates: &[Candidate],
+        groups: &Groups,
+    ) -> Result<Option<Vec<f32>>> {
         let Some(view) = self.view.filter(|view| view.hooks.rank && !candidates.is_empty()) else {
             return Ok(None);
         };
@@ -135,15 +160,20 @@ impl<'a> Rules<'a> {
         let mut boosts = Vec::new();
         for plugin in self.viewer.plugins.businesses() {
             let hooks = plugin.manifest().business;
-            let (indexes, own): (Vec<usize>, Vec<_>) =
-                candidates.iter().enumerate().filter(|(_, it)| hooks.rank && is_of(plugin, it)).unzip();
+            let (indexes, own): (Vec<usize>, Vec<_>) = candidates
+                .iter()
+                .enumerate()
+                .filter(|(_, it)| hooks.rank && is_of(plugin, it))
+                .unzip();
             if own.is_empty() {
                 continue;
             }
             let mut window = self.window(Role::Business, &own, hooks.content, &[]).await?;
             let scores = self.session(plugin).rank(&mut window, own.len()).await;
             boosts.resize(candidates.len(), 1.0);
-            for (index, score) in indexes.into_iter().zip(self.unless_failed(scores).unwrap_or_default()) {
+            for (index, score) in
+                indexes.into_iter().zip(self.unless_failed(scores).unwrap_or_default())
+            {
                 boosts[index] = score;
             }
         }

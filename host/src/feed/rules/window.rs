@@ -113,7 +113,8 @@ pub fn merge_keys<'a>(candidates: impl Iterator<Item = &'a Candidate> + Clone) -
         None if shared.binary_search(&record.id()).is_ok() => Some(Common::Original(record.id())),
         None if !record.entry.is_groupable() => None,
         None => {
-            let merge = record.details().merge.as_ref().filter(|merge| merge.mode == MergeMode::Group)?;
+            let merge =
+                record.details().merge.as_ref().filter(|merge| merge.mode == MergeMode::Group)?;
             Some(Common::Key(record.app, record.kind(), &merge.key))
         }
     };

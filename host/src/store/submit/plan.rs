@@ -86,7 +86,9 @@ impl Plan<'_, '_> {
                 && self.root_of(target).ok() != old.record.original()
                 && (old.record.original().is_none() || self.root_of(target).is_ok())
             {
-                return Err(Error::invalid("`refers_to` cannot be changed; send a new `foreign_id`"));
+                return Err(Error::invalid(
+                    "`refers_to` cannot be changed; send a new `foreign_id`",
+                ));
             }
             return self.edit(&old, &draft.kind, &draft.patch).map(Outcome::Updated);
         };
@@ -120,9 +122,12 @@ impl Plan<'_, '_> {
     fn create(&mut self, draft: &Draft) -> Result<Outcome> {
         let original = draft.refers_to.as_ref().map(|target| self.root_of(target)).transpose()?;
         let now = self.tx.now;
-        let key = Key { time: draft.time.map_or(now, |time| time.min(now)), id: self.tx.next_activity_id() };
+        let key = Key {
+            time: draft.time.map_or(now, |time| time.min(now)),
+            id: self.tx.next_activity_id(),
+        };
         let actor = self.tx.user(&draft.actor);
-        let details = self.patched(Details { original, ..Details::default() }, &draft.patch);
+        let details = self.patched(Details { original, ..Details::default() }, &draft.patch)?;
         let mut record = Record::new(key, self.submit.rights.app, actor, &draft.kind, details);
         record.revision = self.tx.stamp();
         let content = Content {
@@ -134,7 +139,11 @@ impl Plan<'_, '_> {
         Patch::check_size(activity.size_bytes())?;
 
         let is_history = self.submit.imported || key.time < now.minus(LATE_AFTER);
-        self.log(if is_history { Happened::Backfilled } else { Happened::Published }, None, &activity.record);
+        self.log(
+            if is_history { Happened::Backfilled } else { Happened::Published },
+            None,
+            &activity.record,
+        );
         if let Some(original) = original {
             self.tx.count(original, Counts::SHARE, 1);
         }
@@ -150,7 +159,7 @@ impl Plan<'_, '_> {
     }
 
     fn edit(&mut self, old: &Stored, kind: &str, patch: &Patch) -> Result<Activity> {
-        let details = self.patched(old.record.details().clone(), patch);
+        let details = self.patched(old.record.details().clone(), patch)?;
         let data = patched_data(&content_of(old)?.data, patch)?;
         self.replace(old, kind, details, data)
     }
@@ -165,7 +174,13 @@ impl Plan<'_, '_> {
     }
 
     /// Gives an activity new values. Nothing is written if none differs.
-    fn replace(&mut self, old: &Stored, kind: &str, details: Details, data: String) -> Result<Activity> {
+    fn replace(
+        &mut self,
+        old: &Stored,
+        kind: &str,
+        details: Details,
+        data: String,
+    ) -> Result<Activity> {
         let (was, old_content) = (&old.record, content_of(old)?);
         let mut record = Record::new(was.entry.key, was.app, was.entry.actor, kind, details);
         record.revision = was.revision;
@@ -222,7 +237,11 @@ impl Plan<'_, '_> {
         }
         let others = record.counts().iter().filter(|(counted, _)| *counted != &**kind).count();
         let is_new_kind = others == record.counts().iter().count();
-        if present && is_new_kind && !kind.is_standard() && others >= limits::ACTIVITY_REACTION_KINDS {
+        if present
+            && is_new_kind
+            && !kind.is_standard()
+            && others >= limits::ACTIVITY_REACTION_KINDS
+        {
             let what = "kinds of reaction on one activity";
             return Err(Error::over_limit(what, others + 1, limits::ACTIVITY_REACTION_KINDS));
         }
@@ -233,17 +252,20 @@ impl Plan<'_, '_> {
         Ok(Outcome::Done)
     }
 
-    fn patched(&mut self, mut details: Details, patch: &Patch) -> Details {
+    fn patched(&mut self, mut details: Details, patch: &Patch) -> Result<Details> {
         let mut numbered = |terms: &Vec<Term<UserName>>| {
             terms.iter().filter_map(|term| term.rename(|name| Some(self.tx.user(name)))).collect()
         };
         replace_if_given(&mut details.audience.to, patch.to.as_ref().map(&mut numbered));
         replace_if_given(&mut details.audience.except, patch.except.as_ref().map(&mut numbered));
-        replace_if_given(&mut details.merge, patch.merge.clone());
+        if let Some(edit) = &patch.merge {
+            details.merge =
+                edit.as_ref().map(|edit| edit.apply(details.merge.take())).transpose()?;
+        }
         replace_if_given(&mut details.weight, patch.weight);
         replace_if_given(&mut details.topics, patch.topics.clone());
         replace_if_given(&mut details.expires, patch.expires);
-        details
+        Ok(details)
     }
 
     fn log(&mut self, happened: Happened, old: Option<&Record>, new: &Record) {
@@ -261,7 +283,9 @@ fn patched_data(old: &str, patch: &Patch) -> Result<String> {
     match &patch.data {
         None => Ok(old.to_owned()),
         Some(DataEdit::Replace(data)) => Ok(data.clone()),
-        Some(DataEdit::MergePatch(patch)) => json::merge_patch(old, patch).map_err(|error| error.at("data")),
+        Some(DataEdit::MergePatch(patch)) => {
+            json::merge_patch(old, patch).map_err(|error| error.at("data"))
+        }
     }
 }
 

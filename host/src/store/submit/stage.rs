@@ -70,11 +70,14 @@ impl Stage {
         let (app, id) = (stored.record.app, stored.record.id());
         if let Some(foreign_id) = &stored.foreign_id {
             let of_anyone = (app, None, foreign_id.clone());
-            let is_free = |holder| self.activities.get(holder).is_none_or(|row| row.foreign_id.is_none());
+            let is_free =
+                |holder| self.activities.get(holder).is_none_or(|row| row.foreign_id.is_none());
             if self.names.get(&of_anyone).is_none_or(is_free) {
                 self.names.tentative.insert(of_anyone, id);
             }
-            self.names.tentative.insert((app, Some(stored.record.entry.actor), foreign_id.clone()), id);
+            self.names
+                .tentative
+                .insert((app, Some(stored.record.entry.actor), foreign_id.clone()), id);
         }
         self.activities.tentative.insert(id, stored);
     }
@@ -121,9 +124,14 @@ impl Stage {
             for target in action.targets() {
                 match target {
                     Target::Id(id) => ids.push(id.0),
-                    Target::Foreign { actor: None, foreign_id } => drop(of_anyone.insert((*app, foreign_id))),
+                    Target::Foreign { actor: None, foreign_id } => {
+                        of_anyone.insert((*app, foreign_id));
+                    }
                     Target::Foreign { actor: Some(actor), foreign_id } => {
-                        keys.extend(tx.known_user(&actor).map(|actor| foreign_key(*app, &foreign_id, actor)));
+                        keys.extend(
+                            tx.known_user(&actor)
+                                .map(|actor| foreign_key(*app, &foreign_id, actor)),
+                        );
                     }
                 }
             }
@@ -147,9 +155,9 @@ impl Stage {
     }
 
     async fn load_contents(&mut self, actions: &[(AppId, &Action)], tx: &mut Tx<'_>) -> Result<()> {
-        let edited = actions.iter().filter_map(|(app, action)| {
-            Some(self.find(*app, &action.edited()?, tx)?.record.id())
-        });
+        let edited = actions
+            .iter()
+            .filter_map(|(app, action)| Some(self.find(*app, &action.edited()?, tx)?.record.id()));
         let edited = edited.collect();
         for (id, (_, content)) in activities::contents(tx.db(), edited).await? {
             self.activities.loaded.entry(id).and_modify(|row| row.content = Some(content));
@@ -157,7 +165,11 @@ impl Stage {
         Ok(())
     }
 
-    async fn load_reactions(&mut self, actions: &[(AppId, &Action)], tx: &mut Tx<'_>) -> Result<()> {
+    async fn load_reactions(
+        &mut self,
+        actions: &[(AppId, &Action)],
+        tx: &mut Tx<'_>,
+    ) -> Result<()> {
         let reacting = actions.iter().filter_map(|(app, action)| {
             let Action::React { target, user, .. } = action else { return None };
             Some((tx.known_user(user)?, self.find(*app, target, tx)?.record.id()))
@@ -173,9 +185,11 @@ impl Stage {
         .bind(pairs(reacting))
         .all(tx.db())
         .await?;
-        self.reactions.loaded.extend(rows.into_iter().map(|(user, activity, kind, time, stamp)| {
-            ((user, activity, kind.into()), Reaction { present: true, time, stamp })
-        }));
+        self.reactions.loaded.extend(rows.into_iter().map(
+            |(user, activity, kind, time, stamp)| {
+                ((user, activity, kind.into()), Reaction { present: true, time, stamp })
+            },
+        ));
         Ok(())
     }
 
@@ -190,9 +204,10 @@ impl Stage {
         remove_rows(tx, &replaced).await?;
         insert_rows(tx, &changed).await?;
 
-        let reactions = self.reactions.kept.into_iter().map(|((user, activity, kind), reaction)| {
-            row![user, activity, &*kind, reaction.present, reaction.time, reaction.stamp]
-        });
+        let reactions =
+            self.reactions.kept.into_iter().map(|((user, activity, kind), reaction)| {
+                row![user, activity, &*kind, reaction.present, reaction.time, reaction.stamp]
+            });
         let tail = "ON CONFLICT (reactor, activity, kind) DO UPDATE
                     SET present = excluded.present, time = excluded.time, stamp = excluded.stamp";
         insert(tx.connection, "reactions", reactions.collect(), tail).await
@@ -205,9 +220,9 @@ pub async fn remove_rows(tx: &mut Tx<'_>, records: &[&Record]) -> Result<()> {
         return Ok(());
     }
     let ids = list(records.iter().map(|record| record.id()));
-    let listed = records.iter().flat_map(|record| {
-        record.outboxes().into_iter().map(|outbox| (outbox, record.id()))
-    });
+    let listed = records
+        .iter()
+        .flat_map(|record| record.outboxes().into_iter().map(|outbox| (outbox, record.id())));
     sql("DELETE FROM outboxes WHERE (outbox, time, id) IN (
             SELECT pair.one, time, id FROM PAIRS($1) AS pair CROSS JOIN activities WHERE id = pair.two
         )")

@@ -1,0 +1,55 @@
+//! The HTTP interface. No other module names axum.
+
+mod api;
+mod call;
+mod health;
+mod openapi;
+mod payload;
+mod problem;
+mod reply;
+mod server;
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use axum::Router;
+use metrics_exporter_prometheus::PrometheusHandle;
+use tokio_util::sync::CancellationToken;
+use tower_http::catch_panic::CatchPanicLayer;
+
+pub use server::serve;
+
+use crate::config::Settings;
+use crate::feed::Feeds;
+use crate::publish::Publisher;
+
+/// All that a handler can use. It dereferences to the parts that feeds are read from.
+pub struct Services {
+    pub feeds: Arc<Feeds>,
+    pub publisher: Publisher,
+    pub settings: Settings,
+    pub metrics: PrometheusHandle,
+    /// Cancelled when the server begins to stop.
+    pub stopping: CancellationToken,
+}
+
+impl Deref for Services {
+    type Target = Feeds;
+
+    fn deref(&self) -> &Feeds {
+        &self.feeds
+    }
+}
+
+type Routes = utoipa_axum::router::OpenApiRouter<Arc<Services>>;
+
+fn router(services: &Arc<Services>) -> Router {
+    let (router, document) =
+        openapi::base().merge(api::routes()).merge(health::routes()).split_for_parts();
+    router
+        .merge(openapi::routes(document))
+        .fallback(problem::no_such_route)
+        .method_not_allowed_fallback(problem::method_not_allowed)
+        .layer(CatchPanicLayer::custom(problem::panicked))
+        .with_state(services.clone())
+}

@@ -1,0 +1,77 @@
+//! Accepts connections, times requests, and stops gracefully.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::http::{Method, Request};
+use futures_util::FutureExt;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use metrics::{Histogram, histogram};
+use tokio::net::TcpListener;
+use tower::Service;
+
+use super::Services;
+
+/// Also how long an idle connection is kept.
+const HEADERS_TIMEOUT: Duration = Duration::from_secs(75);
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+
+/// Serves until `services.stopping`, then waits for the requests under way.
+pub async fn serve(listener: TcpListener, services: Arc<Services>) {
+    let router = super::router(&services);
+    let latencies: &'static Latencies = Box::leak(Box::default());
+    let connections = GracefulShutdown::new();
+    while let Some(accepted) = services.stopping.run_until_cancelled(listener.accept()).await {
+        let stream = match accepted {
+            Ok((stream, _)) => stream,
+            Err(cause) => {
+                tracing::warn!(%cause, "cannot accept a connection");
+                tokio::time::sleep(ACCEPT_RETRY).await;
+                continue;
+            }
+        };
+        let _ = stream.set_nodelay(true);
+        let router = router.clone();
+        let service = service_fn(move |request: Request<Incoming>| {
+            let (latency, started) = (latencies.of(&request), Instant::now());
+            router.clone().call(request).inspect(move |_| latency.record(started.elapsed()))
+        });
+        let connection = http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(HEADERS_TIMEOUT)
+            .serve_connection(TokioIo::new(stream), service);
+        tokio::spawn(connections.watch(connection));
+    }
+    drop(listener);
+    if tokio::time::timeout(STOP_TIMEOUT, connections.shutdown()).await.is_err() {
+        tracing::warn!("some requests were still under way at the end");
+    }
+}
+
+struct Latencies {
+    home: Histogram,
+    read: Histogram,
+    write: Histogram,
+}
+
+impl Default for Latencies {
+    fn default() -> Self {
+        let of = |kind| histogram!("feedloom_request_seconds", "kind" => kind);
+        Self { home: of("home"), read: of("read"), write: of("write") }
+    }
+}
+
+impl Latencies {
+    fn of(&self, request: &Request<Incoming>) -> &Histogram {
+        match *request.method() {
+            Method::GET if request.uri().path().ends_with("/home") => &self.home,
+            Method::GET | Method::HEAD | Method::OPTIONS => &self.read,
+            _ => &self.write,
+        }
+    }
+}

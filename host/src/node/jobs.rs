@@ -1,0 +1,56 @@
+//! Work that goes on in the background.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::task::JoinSet;
+
+use crate::http::Services;
+use crate::model::{Position, Result, Time};
+
+const SECOND: Duration = Duration::from_secs(1);
+const MINUTE: Duration = Duration::from_secs(60);
+
+type Tasks = JoinSet<anyhow::Result<()>>;
+
+pub fn spawn(services: &Arc<Services>, tasks: &mut Tasks) {
+    tokio::spawn(services.plugins.live().warm());
+    let mut every = |period: Duration, job| repeat(tasks, services, period, job);
+    every(Duration::ZERO, |services| Box::pin(services.index.run_fanout().map(Ok)));
+    every(Duration::ZERO, |services| Box::pin(services.index.flush_when_due().map(Ok)));
+    every(60 * MINUTE, |services| Box::pin(services.index.expire_readers().map(Ok)));
+    every(SECOND, |services| Box::pin(async { services.metrics.run_upkeep() }.map(Ok)));
+    every(5 * SECOND, |services| Box::pin(trim_log(services)));
+    if let Some(retention) = services.settings.retention {
+        every((retention / 10).clamp(SECOND, MINUTE), |services| {
+            Box::pin(remove_old_activities(services))
+        });
+    }
+}
+
+type Job = for<'a> fn(&'a Services) -> futures_util::future::BoxFuture<'a, Result<()>>;
+
+/// Runs `job` now, and again `period` after each time it ends.
+fn repeat(tasks: &mut Tasks, services: &Arc<Services>, period: Duration, job: Job) {
+    let services = services.clone();
+    tasks.spawn(async move {
+        loop {
+            // A failure was logged where it happened, and the next run tries again.
+            let _ = job(&services).await;
+            tokio::time::sleep(period).await;
+        }
+    });
+}
+
+async fn trim_log(services: &Services) -> Result<()> {
+    let retained =
+        Position(services.recent.applied().0.saturating_sub(services.settings.log_retention));
+    // This node's own checkpoint stays in the log, so that a restart keeps its warm readers.
+    services.store.trim_log(retained.min(services.index.checkpoint().unwrap_or(retained))).await
+}
+
+async fn remove_old_activities(services: &Services) -> Result<()> {
+    let Some(retention) = services.settings.retention else { return Ok(()) };
+    services.store.remove_older_than(Time::now().minus(retention)).await
+}
