@@ -71,6 +71,7 @@ CREATE TABLE activities (
 CREATE INDEX activities_by_time ON activities (time) WHERE deleted IS NULL;
 CREATE INDEX activities_by_foreign_key ON activities (foreign_key) WHERE foreign_key IS NOT NULL;
 CREATE INDEX activities_by_original ON activities (original) WHERE original IS NOT NULL;
+CREATE INDEX shares_by_actor ON activities (actor, id) WHERE original IS NOT NULL;
 CREATE INDEX activities_by_chain ON activities (chain, time, id) WHERE chain IS NOT NULL;
 CREATE INDEX tombstones_by_actor ON activities (actor) WHERE deleted IS NOT NULL;
 

@@ -3,6 +3,7 @@
 use feedloom_proto::Degraded;
 
 use super::cursor::{Cursor, Direction, open_cursor, seal_cursor};
+use super::explain::Trace;
 use super::rules::Groups;
 use super::scan::{Scan, Window};
 use super::{Candidate, Feeds, Item, Query, Rules, Source, Viewer};
@@ -20,6 +21,17 @@ pub struct Page {
 
 impl Feeds {
     pub async fn page(&self, viewer: &Viewer, source: &Source, query: &Query) -> Result<Page> {
+        self.traced_page(viewer, source, query, &mut None).await
+    }
+
+    /// A `trace` is told what each stage does to its activity.
+    pub(super) async fn traced_page(
+        &self,
+        viewer: &Viewer,
+        source: &Source,
+        query: &Query,
+        trace: &mut Option<Box<Trace>>,
+    ) -> Result<Page> {
         let (list, epoch) = (source.list_name(), self.store.identity().epoch);
         let mut cursor = match &query.cursor {
             Some(text) => open_cursor(text, list, epoch)?,
@@ -29,6 +41,7 @@ impl Feeds {
         let clock = if is_older { cursor.clock } else { viewer.now };
         let mut rules =
             Rules::new(self, viewer, query.view_name(), Some(query.view(viewer)?), clock);
+        rules.trace = trace.take();
         let mut scan = Scan::new(self, viewer, source, &query.selection, &cursor);
         let (mut items, mut ended) = (Vec::with_capacity(query.limit), false);
 
@@ -88,6 +101,7 @@ impl Feeds {
             }
             None => newer_than(viewer.arrived, viewer.now),
         };
+        *trace = rules.trace;
         Ok(Page { items, next, newer, degraded: rules.degraded })
     }
 }

@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Activity, ActivityId, AppId, Key, Outbox, Position, Record, Relation, RelationState, Stamp,
-    UserId,
+    Time, UserId,
 };
 
 /// One entry of the change log. It names what changed and carries no content.
@@ -22,6 +22,7 @@ pub enum Change {
         activity: ActivityId,
         kind: Box<str>,
         present: bool,
+        time: Time,
     },
     Relation {
         relation: Relation,
@@ -50,6 +51,8 @@ pub struct ActivityChange {
     pub key: Key,
     pub app: AppId,
     pub actor: UserId,
+    /// What it shares or, if it was deleted, shared.
+    pub original: Option<ActivityId>,
     pub old_outboxes: Box<[Outbox]>,
     pub new_outboxes: Box<[Outbox]>,
     /// The chains of replacement that it left or is in.
@@ -72,6 +75,7 @@ impl ActivityChange {
             key: new.entry.key,
             app: new.app,
             actor: new.entry.actor,
+            original: old.unwrap_or(new).original(),
             old_outboxes: old.map(Record::outboxes).unwrap_or_default().into(),
             new_outboxes: new.outboxes().into(),
             chains: old.into_iter().chain([new]).filter_map(Record::chain).collect(),

@@ -95,6 +95,7 @@ impl Follower {
 
         services.recent.record(commit);
         services.caches().iter().for_each(|cache| cache.apply(commit));
+        services.signals.apply(commit);
         services.index.apply(commit);
         services.recent.settle(commit);
         self.applied = commit.end;

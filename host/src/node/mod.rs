@@ -58,9 +58,9 @@ impl Node {
         let mark = restored.mark;
         let recent = Arc::new(Recent::new(mark.position, store.head().await?.last_activity));
         let graph = Arc::new(Graph::new(&store, &recent, &settings));
+        let index = Arc::new(Index::new(&store, &recent, &settings, restored));
         let feeds = Arc::new(Feeds {
-            index: Arc::new(Index::new(&store, &recent, &settings, restored)),
-            signals: Arc::new(Signals::new(&store, &recent, &settings)),
+            signals: Arc::new(Signals::new(&store, &recent, &graph, &index, &settings)),
             access: Arc::new(Access::load(&store, &graph, &admin_key).await?),
             plugins: Arc::new(Plugins::new(&settings.code_cache())?),
             bodies: Bodies::new(&recent, &settings),
@@ -68,6 +68,7 @@ impl Node {
             store,
             recent,
             graph,
+            index,
         });
         let services = Arc::new(Services {
             publisher: Publisher::new(&feeds),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Signals;
 use crate::cache::{Cached, Place};
-use crate::model::{ActivityId, Change, Position, Result, UserId};
+use crate::model::{ActivityId, Change, Position, Result, Time, UserId};
 
 const HELD_REACTIONS: usize = 1_000;
 
@@ -12,13 +12,14 @@ const HELD_REACTIONS: usize = 1_000;
 #[derive(Clone)]
 pub struct Reacted {
     floor: ActivityId,
-    reactions: Vec<(ActivityId, Arc<str>)>,
+    pub reactions: Vec<(ActivityId, Arc<str>, Time)>,
 }
 
 impl Reacted {
-    fn new(mut latest: Vec<(ActivityId, String)>) -> Self {
+    fn new(mut latest: Vec<(ActivityId, String, Time)>) -> Self {
         latest.sort_unstable();
-        let reactions = latest.into_iter().map(|(id, kind)| (id, kind.into())).collect();
+        let reactions =
+            latest.into_iter().map(|(id, kind, time)| (id, kind.into(), time)).collect();
         let mut reacted = Self { floor: ActivityId(0), reactions };
         reacted.trim();
         reacted
@@ -28,17 +29,29 @@ impl Reacted {
         if self.reactions.len() > HELD_REACTIONS {
             let floor = self.reactions[0].0;
             self.floor = floor;
-            self.reactions.retain(|(id, _)| *id > floor);
+            self.reactions.retain(|(id, ..)| *id > floor);
         }
     }
 
-    fn to(&self, activity: ActivityId) -> &[(ActivityId, Arc<str>)] {
-        let from = &self.reactions[self.reactions.partition_point(|(id, _)| *id < activity)..];
-        &from[..from.iter().take_while(|(id, _)| *id == activity).count()]
+    /// Whether every reaction of the user is here, or at least the latest `count`.
+    fn has_latest(&self, count: usize) -> bool {
+        self.floor == ActivityId(0) || self.reactions.len() >= count
+    }
+
+    fn to(&self, activity: ActivityId) -> &[(ActivityId, Arc<str>, Time)] {
+        let from = &self.reactions[self.reactions.partition_point(|(id, ..)| *id < activity)..];
+        &from[..from.iter().take_while(|(id, ..)| *id == activity).count()]
     }
 }
 
 impl Signals {
+    pub(super) async fn reacted(&self, user: UserId) -> Result<Arc<Reacted>> {
+        let load = || async move {
+            Ok(Arc::new(Reacted::new(self.store.latest_reactions(user, HELD_REACTIONS + 1).await?)))
+        };
+        self.reacted.get_one(Place::at(user.0), load).await
+    }
+
     /// The user's reactions to any of `activities`, sorted.
     pub async fn reactions(
         &self,
@@ -48,11 +61,9 @@ impl Signals {
         if activities.is_empty() || user == UserId::UNKNOWN {
             return Ok(Vec::new());
         }
-        let load = || async move {
-            Ok(Arc::new(Reacted::new(self.store.latest_reactions(user, HELD_REACTIONS + 1).await?)))
-        };
-        let reacted = self.reacted.get_one(Place::at(user.0), load).await?;
-        let mut found: Vec<_> = activities.iter().flat_map(|id| reacted.to(*id)).cloned().collect();
+        let reacted = self.reacted(user).await?;
+        let held = activities.iter().flat_map(|id| reacted.to(*id));
+        let mut found: Vec<_> = held.map(|(id, kind, _)| (*id, kind.clone())).collect();
         let older: Vec<_> = activities.iter().copied().filter(|id| *id <= reacted.floor).collect();
         if !older.is_empty() {
             let stored = Box::pin(self.store.reactions_to(user, older)).await?;
@@ -66,7 +77,7 @@ impl Signals {
 
 impl Cached for Arc<Reacted> {
     fn heap_bytes(&self) -> usize {
-        48 + self.reactions.len() * 56
+        48 + self.reactions.len() * 64
     }
 
     fn touched(change: &Change) -> [Option<u64>; 2] {
@@ -75,18 +86,22 @@ impl Cached for Arc<Reacted> {
     }
 
     fn apply(&mut self, _user: u64, _position: Position, change: &Change) -> bool {
-        if let Change::Reaction { activity, kind, present, .. } = change
+        if let Change::Reaction { activity, kind, present, time, .. } = change
             && *activity > self.floor
         {
             let reacted = Arc::make_mut(self);
-            let reaction = (*activity, Arc::from(&**kind));
-            match (reacted.reactions.binary_search(&reaction), present) {
-                (Err(index), true) => reacted.reactions.insert(index, reaction),
-                (Ok(index), false) => drop(reacted.reactions.remove(index)),
-                _ => {}
+            let found = reacted
+                .reactions
+                .binary_search_by(|(id, held, _)| (id, &**held).cmp(&(activity, kind)));
+            if let Ok(index) = found {
+                reacted.reactions.remove(index);
+            }
+            if *present {
+                let (Ok(index) | Err(index)) = found;
+                reacted.reactions.insert(index, (*activity, Arc::from(&**kind), *time));
             }
             reacted.trim();
         }
-        true
+        self.has_latest(super::taste::LEARNED_FROM)
     }
 }

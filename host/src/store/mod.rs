@@ -34,7 +34,7 @@ pub use dialect::Location;
 pub use grants::Grant;
 pub use log::{Head, Identity};
 pub use outboxes::{Arrival, Narrowing};
-pub use reactions::Hide;
+pub use reactions::{Hide, Response, ResponseKind};
 pub use receipts::{Idempotency, Once};
 pub use relate::{Edge, EdgeChange, Relate, Related};
 pub use relations::{Listed, Listing};

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use feedloom_proto::window::Role;
 use feedloom_proto::{self as proto, Degraded};
 
+use super::explain::Trace;
 use super::{Candidate, Feeds, Viewer};
 use crate::model::{Code, Error, Result, Time, plugin_of};
 use crate::plugins::{Failure, Plugin, Session, View};
@@ -22,6 +23,7 @@ pub struct Rules<'a> {
     reader: Option<proto::Reader>,
     /// The hooks that failed.
     pub degraded: Vec<Degraded>,
+    pub(super) trace: Option<Box<Trace>>,
 }
 
 /// Which candidates of a window form one item. Groups are numbered by first appearance.
@@ -73,6 +75,7 @@ impl<'a> Rules<'a> {
             sessions: Vec::new(),
             reader: None,
             degraded: Vec::new(),
+            trace: None,
         }
     }
 
@@ -100,6 +103,7 @@ impl<'a> Rules<'a> {
 
     /// Fails closed: a business's items are withheld, and a view gives no page.
     pub async fn filter(&mut self, mut candidates: Vec<Candidate>) -> Result<Vec<Candidate>> {
+        self.note(|trace| trace.enter_window(&candidates));
         for plugin in self.viewer.plugins.businesses() {
             let hooks = plugin.manifest().business;
             let own: Vec<_> =
@@ -111,6 +115,7 @@ impl<'a> Rules<'a> {
             let kept = self.session(plugin).filter(&mut window).await;
             let mut is_kept = marks(self.unless_failed(kept).unwrap_or_default());
             candidates.retain(|candidate| !is_of(plugin, candidate) || is_kept());
+            self.note(|trace| trace.filtered(plugin.name(), &candidates));
         }
         if let Some(view) = self.view.filter(|view| view.hooks.filter && !candidates.is_empty()) {
             let all: Vec<_> = candidates.iter().collect();
@@ -119,6 +124,7 @@ impl<'a> Rules<'a> {
             let mut is_kept =
                 marks(kept.map_err(|failure| Error::new(Code::PluginFailed, failure.to_string()))?);
             candidates.retain(|_| is_kept());
+            self.note(|trace| trace.filtered(view.plugin.name(), &candidates));
         }
         Ok(candidates)
     }
@@ -152,7 +158,9 @@ impl<'a> Rules<'a> {
         let mut window = self.window(Role::View, &all, view.hooks.content, &boosts).await?;
         window.groups.clone_from(&groups.numbers);
         let scores = self.session(&view.plugin).rank(&mut window, groups.count).await;
-        Ok(self.unless_failed(scores))
+        let scores = self.unless_failed(scores);
+        self.note(|trace| trace.ranked(candidates, groups, scores.as_deref()));
+        Ok(scores)
     }
 
     /// Each candidate's score from its own business; empty if none scores.
@@ -178,6 +186,12 @@ impl<'a> Rules<'a> {
             }
         }
         Ok(boosts)
+    }
+
+    fn note(&mut self, note: impl FnOnce(&mut Trace)) {
+        if let Some(trace) = &mut self.trace {
+            note(trace);
+        }
     }
 
     fn session(&mut self, plugin: &Arc<Plugin>) -> &mut Session {

@@ -1,12 +1,15 @@
 //! What a read hook is told.
 
+use std::sync::Arc;
+
 use feedloom_proto::window::Role;
 use feedloom_proto::{self as proto};
 use foldhash::HashMap;
 
 use super::Rules;
 use crate::feed::Candidate;
-use crate::model::{ActivityId, AppId, Kind, MergeMode, Record, Result};
+use crate::model::{ActivityId, AppId, Kind, MergeMode, Record, Result, UserId};
+use crate::signals::{Leaning, Taste};
 
 impl Rules<'_> {
     pub(super) async fn window(
@@ -23,12 +26,16 @@ impl Rules<'_> {
             now: self.clock.0,
             ..Default::default()
         };
+        let taste = self.taste().await?;
         let (reader, keys) = (&self.viewer.reader, merge_keys(candidates.iter().copied()));
-        let mut kinds = Kinds::default();
+        let (mut kinds, taste) =
+            (Kinds::default(), taste.as_ref().map(|taste| taste.at(self.clock)));
         window.candidates.reserve_exact(candidates.len() * proto::Candidate::BYTES);
         for (index, Candidate { record, .. }) in candidates.iter().copied().enumerate() {
             let entry = &record.entry;
             let flag = |set: bool, flag: u16| if set { flag } else { 0 };
+            let Leaning { affinity, interest, dislike } =
+                taste.map(|taste| taste.towards(record)).unwrap_or_default();
             let packed = proto::Candidate {
                 id: entry.key.id.0,
                 time: entry.key.time.0,
@@ -42,8 +49,14 @@ impl Rules<'_> {
                 closeness: reader.closeness_to(entry.actor),
                 engagement: entry.engagement,
                 boost: boosts.get(index).copied().unwrap_or(1.0),
-                ..Default::default()
+                affinity,
+                interest,
+                dislike,
             };
+            if let Some(trace) = self.trace.as_mut().filter(|trace| trace.activity == entry.key.id)
+            {
+                trace.signals = Some(packed);
+            }
             window.candidates.extend_from_slice(&packed.pack());
         }
         window.kinds = kinds.names;
@@ -52,6 +65,15 @@ impl Rules<'_> {
             window.content = Box::pin(self.feeds.contents(&records)).await?;
         }
         Ok(window)
+    }
+
+    /// Only a ranked view is worth loading it for; elsewhere its signals are 0.
+    async fn taste(&self) -> Result<Option<Arc<Taste>>> {
+        if !self.ranks() || self.viewer.reader.id == UserId::UNKNOWN {
+            return Ok(None);
+        }
+        let taste = self.feeds.signals.taste(self.viewer.reader.id).await?;
+        Ok(Some(taste).filter(|taste| !taste.is_blank()))
     }
 
     async fn reader(&mut self) -> Result<Option<proto::Reader>> {

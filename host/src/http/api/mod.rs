@@ -4,6 +4,7 @@ mod activities;
 mod activity_json;
 mod admin;
 mod apps;
+mod explain;
 mod feeds;
 mod grants;
 mod ingest;
@@ -24,6 +25,7 @@ pub fn routes() -> Routes {
         activities::routes(),
         ingest::routes(),
         feeds::routes(),
+        explain::routes(),
         reactions::routes(),
         users::routes(),
         relations::routes(),

@@ -247,7 +247,7 @@ impl Plan<'_, '_> {
         }
         let time = time.map_or(self.tx.now, |time| time.min(self.tx.now));
         self.tx.count(activity, kind, if present { 1 } else { -1 });
-        self.tx.log(Change::Reaction { user, activity, kind: key.2.clone(), present });
+        self.tx.log(Change::Reaction { user, activity, kind: key.2.clone(), present, time });
         self.stage.put_reaction(key, Reaction { present, time, stamp: self.tx.stamp() });
         Ok(Outcome::Done)
     }
