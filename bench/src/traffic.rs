@@ -1,5 +1,6 @@
 //! The requests that both sides are sent, each with the check that its answer is real.
 
+use std::cell::RefCell;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -181,15 +182,19 @@ pub async fn follow_all(client: &Client, follows: impl Iterator<Item = String>) 
     struct Outcome {
         added: usize,
     }
-    let mut follows = follows.peekable();
-    while follows.peek().is_some() {
-        let items: Vec<_> = follows.by_ref().take(BATCH_FOLLOWS).collect();
+    let follows = RefCell::new(follows.fuse());
+    let send_batches = async || loop {
+        let items: Vec<_> = follows.borrow_mut().by_ref().take(BATCH_FOLLOWS).collect();
         let sent = items.len();
+        if sent == 0 {
+            return Ok(());
+        }
         let Outcome { added } =
             client.fetch(&batch("/v1/follows/batch", items.into_iter())).await?;
         ensure!(added == sent, "a batch of {sent} follows added {added}");
-    }
-    Ok(())
+    };
+    // Two, so that the server reads one batch while it stores the other.
+    tokio::try_join!(send_batches(), send_batches()).map(drop)
 }
 
 pub fn like(id: &str, user: impl std::fmt::Display) -> Request {

@@ -24,7 +24,7 @@ const OVERLOAD_BATCH: usize = 100;
 pub async fn burst(stage: &Stage) -> Result<()> {
     let (world, feedloom) = (stage.world(), stage.feedloom().await?);
     let (client, steady) = (&feedloom.client, stage.options.rate(STEADY_RATE));
-    feedloom.flush().await?;
+    feedloom.settle().await?;
     let acknowledged = RefCell::new(Vec::new());
     let write = async |connection: &mut Connection<'_>, _| {
         let id = publish(connection, any_post(world)).await?;
@@ -75,7 +75,7 @@ pub async fn overload(stage: &Stage) -> Result<()> {
     let write = async |connection: &mut Connection<'_>, _| {
         publish_batch(connection, (0..OVERLOAD_BATCH).map(|_| any_post(world))).await.map(drop)
     };
-    feedloom.flush().await?;
+    feedloom.settle().await?;
     let start = Instant::now();
     let batches = drive(client, 16, Pace::For(period / 2), &write).await?.done();
     feedloom.fanned_out().await?;
@@ -94,7 +94,7 @@ pub async fn overload(stage: &Stage) -> Result<()> {
         half_time,
     )?;
     let memory = feedloom.memory()?;
-    feedloom.flush().await?;
+    feedloom.settle().await?;
 
     let overload =
         format!("Publishing {}/s, twice capacity", number(2.0 * capacity * OVERLOAD_BATCH as f64));

@@ -12,7 +12,8 @@ use crate::load::Pace;
 use crate::report::{Row, count, number};
 use crate::servers::feedloom::{Feedloom, Store};
 use crate::stage::{Stage, shared_data};
-use crate::traffic::Items;
+use crate::traffic::{Items, publication, rng};
+use crate::world::post;
 
 const STORED: &str = "feedloom_stored_content_bytes_total";
 const CACHE: &str = "feedloom_cache_requests_total";
@@ -29,6 +30,8 @@ const DOCUMENTS: [(&str, &str); 3] = [
 
 pub async fn storage(stage: &Stage) -> Result<()> {
     let feedloom = Feedloom::empty(&stage.site, Store::Embedded, &[]).await?;
+    // The counter appears with the first activity.
+    feedloom.client.send(&publication(post("first", "", &mut rng()))).await?;
     let (mut all_json, mut all_stored) = (0.0, 0.0);
     for (plugin, folder) in DOCUMENTS {
         let mut paths: Vec<_> =

@@ -32,7 +32,7 @@ pub async fn celebrity(stage: &Stage) -> Result<()> {
     let everyone = fans.iter().map(ToString::to_string).chain(absent);
     follow_all(client, everyone.map(|fan| follow(fan, "star"))).await?;
     visit(client, &fans).await?;
-    feedloom.flush().await?;
+    feedloom.settle().await?;
 
     let pace = Pace::Rate(stage.options.rate(BYSTANDER_RATE), period);
     let before = read_pages(client, &bystanders, "", pace).await?.p99()?;
@@ -76,7 +76,7 @@ pub async fn reactions(stage: &Stage) -> Result<()> {
     let (client, period) = (&feedloom.client, stage.options.period());
     // By the most followed user, so that it is on most bystanders' pages.
     let id = publish(&mut client.connect().await?, post(0, "", &mut traffic::rng())).await?;
-    feedloom.flush().await?;
+    feedloom.settle().await?;
 
     let pace = Pace::Rate(stage.options.rate(BYSTANDER_RATE), period);
     let before = read_pages(client, &world.readers, "", pace).await?.p99()?;

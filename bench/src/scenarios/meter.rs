@@ -38,10 +38,10 @@ pub fn steady_writes<'a>(stage: &Stage, world: &'a World) -> Writes<'a> {
 
 /// Runs `load` and returns the CPU seconds that it caused, deferred work included.
 async fn cpu_of<T>(server: &Server, load: impl Future<Output = Result<T>>) -> Result<(f64, T)> {
-    server.flush().await?;
+    server.settle().await?;
     let before = server.cpu()?;
     let outcome = load.await?;
-    server.flush().await?;
+    server.settle().await?;
     Ok((server.cpu()?.saturating_sub(before).as_secs_f64(), outcome))
 }
 
@@ -133,7 +133,7 @@ pub async fn publish_rate(
     server: &Server,
     activity: impl Fn() -> String,
 ) -> Result<PublishRate> {
-    server.flush().await?;
+    server.settle().await?;
     let (start, before) = (Instant::now(), server.cpu()?);
     let pace = Pace::For(stage.options.period());
     let published = traffic::publish_singly(&server.client, pace, activity).await?.done();

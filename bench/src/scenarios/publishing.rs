@@ -44,7 +44,7 @@ pub async fn singles(stage: &Stage) -> Result<()> {
 
 pub async fn drain(stage: &Stage) -> Result<()> {
     let (world, feedloom) = (stage.world(), stage.feedloom().await?);
-    feedloom.flush().await?;
+    feedloom.settle().await?;
     let before = feedloom.metric(PERSISTED, &[]).await?;
     feedloom.client.send(&Request::put(PAUSE)).await?;
     let mut connection = feedloom.client.connect().await?;

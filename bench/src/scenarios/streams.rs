@@ -25,7 +25,7 @@ pub async fn streams(stage: &Stage) -> Result<()> {
     let (world, feedloom) = (stage.world(), stage.feedloom().await?);
     let readers =
         fastrand::choose_multiple(world.readers.iter().copied(), stage.options.count(10_000));
-    feedloom.flush().await?;
+    feedloom.settle().await?;
     let before = feedloom.memory()?;
     let mut streams = Vec::new();
     for reader in &readers {

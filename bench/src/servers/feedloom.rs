@@ -91,7 +91,9 @@ impl Feedloom {
     ) -> Result<Self> {
         let (process, client) = spawn(site, folder.path(), &settings).await?;
         processes.insert(0, process);
-        Ok(Self { server: Server { client, processes, folder }, settings })
+        let server = Server { client, processes, folder };
+        server.settle().await?;
+        Ok(Self { server, settings })
     }
 
     /// Ends the server with `kill -9` and starts another on its folder. Returns when it was started.
@@ -123,7 +125,7 @@ impl Feedloom {
         drive(&self.client, READ_CONNECTIONS, Pace::Times(world.users()), read).await?;
         eprintln!("  readers active after {:.0?}", start.elapsed());
         publish_all(&self.client, world.actors.len(), |index| world.activity(index)).await?;
-        self.flush().await
+        self.settle().await
     }
 
     /// The sum of a metric's series that have all of `labels`, each written as `name="value"`.

@@ -14,7 +14,9 @@ use tempfile::TempDir;
 use crate::http::{Client, Rejection, Request};
 use crate::process::Process;
 
-const FAN_OUT_TIMEOUT: Duration = Duration::from_secs(300);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(300);
+/// A server is idle when it has used at most a tenth of a core for this long.
+const QUIET_TIME: Duration = Duration::from_millis(200);
 
 /// An HTTP server with every process that works for it.
 pub struct Server {
@@ -56,12 +58,27 @@ impl Server {
         self.wait_for(&Request::post("/v1/admin/flush")).await
     }
 
+    /// Flushes, then waits out background work, such as compiling plugins or compacting files, so
+    /// that it is charged to the load that caused it and not to the next.
+    pub async fn settle(&self) -> Result<()> {
+        self.flush().await?;
+        let start = Instant::now();
+        loop {
+            let before = self.cpu()?;
+            tokio::time::sleep(QUIET_TIME).await;
+            if self.cpu()?.saturating_sub(before) <= QUIET_TIME / 10 {
+                return Ok(());
+            }
+            ensure!(start.elapsed() < WAIT_TIMEOUT, "the server stays busy without any load");
+        }
+    }
+
     async fn wait_for(&self, request: &Request) -> Result<()> {
         let start = Instant::now();
         loop {
             match self.client.send(request).await {
                 Err(error) if Rejection::status(&error) == Some(503) => {
-                    ensure!(start.elapsed() < FAN_OUT_TIMEOUT, error);
+                    ensure!(start.elapsed() < WAIT_TIMEOUT, error);
                     tokio::time::sleep(Duration::from_millis(5)).await;
                 }
                 outcome => return outcome.map(drop),
