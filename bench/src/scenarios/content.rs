@@ -1,5 +1,6 @@
 //! Content at rest and in the cache.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
@@ -41,20 +42,18 @@ pub async fn storage(stage: &Stage) -> Result<()> {
         let (mut activities, mut json, mut stored) = (0, 0.0, 0.0);
         for (number, path) in paths.iter().enumerate() {
             let before = feedloom.metric(STORED, &[]).await?;
-            let items = match feedloom
-                .client
-                .fetch::<Items<Box<RawValue>>>(&ingest(plugin, number, path)?)
-                .await
-            {
-                // Some documents are malformed, or are no activities.
-                Err(error) if Rejection::status(&error) == Some(422) => continue,
-                answer => answer?.items,
-            };
+            let items =
+                match feedloom.client.fetch::<Items<Members>>(&ingest(plugin, number, path)?).await
+                {
+                    // Some documents are malformed, or are no activities.
+                    Err(error) if Rejection::status(&error) == Some(422) => continue,
+                    answer => answer?.items,
+                };
             // A repeat is answered without being stored, and must not count as well compressed.
             let added = feedloom.metric(STORED, &[]).await? - before;
             if added > 0.0 {
                 activities += items.len();
-                json += items.iter().map(|item| item.get().len() as f64).sum::<f64>();
+                json += items.into_iter().map(content_bytes).sum::<Result<f64>>()?;
                 stored += added;
             }
         }
@@ -69,6 +68,18 @@ pub async fn storage(stage: &Stage) -> Result<()> {
         .at_most(0.65)
         .print();
     Ok(())
+}
+
+type Members = BTreeMap<String, Box<RawValue>>;
+
+/// An activity's size as JSON, without the members that cost the stored content nothing: those
+/// that have columns of their own, and those that are usually at their defaults.
+fn content_bytes(mut activity: Members) -> Result<f64> {
+    activity.retain(|name, value| {
+        !["id", "kind", "time", "weight", "audience"].contains(&name.as_str())
+            && value.get() != "[]"
+    });
+    Ok(serde_json::to_vec(&activity)?.len() as f64)
 }
 
 fn ingest(plugin: &str, number: usize, path: &Path) -> Result<Request> {

@@ -49,7 +49,7 @@ impl Server {
         if position == 0 {
             return Ok(());
         }
-        self.wait_for(&Request::get("/v1/users/0").header("feedloom-after", &position.to_string()))
+        self.wait_for(&Request::get("/v1/apps").header("feedloom-after", &position.to_string()))
             .await
     }
 
