@@ -27,6 +27,10 @@ pub struct Settings {
     #[arg(long, env = "FEEDLOOM_DATABASE", hide_env_values = true, value_name = "URL")]
     pub database: Option<String>,
 
+    /// A redis://, redis+sentinel:// or redis+cluster:// URL for what nodes share; rediss for TLS
+    #[arg(long, env = "FEEDLOOM_REDIS", hide_env_values = true, value_name = "URL")]
+    pub redis: Option<String>,
+
     /// The key with every right [default: made at first start, in DIR/admin.key]
     #[arg(long, env = "FEEDLOOM_ADMIN_KEY", hide_env_values = true, value_name = "KEY")]
     pub admin_key: Option<String>,

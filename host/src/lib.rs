@@ -20,6 +20,7 @@ pub mod signals;
 pub mod cache;
 pub mod sandbox;
 
+pub mod redis;
 pub mod store;
 
 pub mod config;

@@ -49,6 +49,11 @@ impl<V: Cached> Loader<V> {
         }
     }
 
+    /// For a loader whose loads go through a [`super::Shared`] tier, which counts them.
+    pub fn above_shared(self) -> Self {
+        Self { from_source: Counter::noop(), ..self }
+    }
+
     /// The value at each place. `load` is given the indexes of those that are missing, and must
     /// give one value for each. Every value reflects all that was applied before this call.
     pub async fn get<F>(&self, places: &[Place], load: impl Fn(Vec<usize>) -> F) -> Result<Vec<V>>

@@ -3,9 +3,11 @@
 mod loader;
 mod paged;
 mod recent;
+mod shared;
 mod shelf;
 
 pub use loader::{Cache, Loader};
 pub use paged::{PAGE_SLOTS, Paged};
 pub use recent::Recent;
+pub use shared::Shared;
 pub use shelf::{Cached, Place};

@@ -7,9 +7,11 @@ use feedloom_proto as proto;
 use prost::Message;
 
 use super::{Feeds, Form};
-use crate::cache::{Cache, Cached, Loader, Place, Recent};
+use crate::cache::{Cache, Cached, Loader, Place, Recent, Shared};
 use crate::config::{Part, Settings};
-use crate::model::{Activity, Change, Code, Error, Record, Result};
+use crate::model::{Activity, Change, Code, Commit, Error, Record, Result};
+use crate::redis::Redis;
+use crate::store::Packed;
 
 const USUAL_BODY_BYTES: usize = 256;
 
@@ -20,16 +22,19 @@ pub struct Body(pub Arc<[u8]>);
 pub struct Bodies {
     json: Loader<Body>,
     protobuf: Loader<Body>,
+    /// Content as it is at rest, from which either form is made.
+    shared: Shared,
 }
 
 impl Bodies {
-    pub fn new(recent: &Arc<Recent>, settings: &Settings) -> Self {
+    pub fn new(recent: &Arc<Recent>, redis: &Redis, settings: &Settings) -> Self {
         let budget = settings
             .content_cache
             .map_or(settings.budget_bytes(Part::Content), |size| size.as_u64() as usize);
         Self {
-            json: Loader::new("content", budget, USUAL_BODY_BYTES, recent),
-            protobuf: Loader::new("protobuf", budget / 2, USUAL_BODY_BYTES, recent),
+            json: Loader::new("content", budget, USUAL_BODY_BYTES, recent).above_shared(),
+            protobuf: Loader::new("protobuf", budget / 2, USUAL_BODY_BYTES, recent).above_shared(),
+            shared: Shared::new("content", redis),
         }
     }
 
@@ -42,6 +47,11 @@ impl Bodies {
         let placed =
             |activity: &Activity| (place(&activity.record), Body(Form::Json.body(activity).into()));
         self.json.prime(created.iter().map(placed).collect());
+    }
+
+    /// Takes what `commit` edited or deleted out of Redis, ahead of its expiry.
+    pub fn withdraw(&self, commit: &Commit) {
+        self.shared.remove(commit.changes.iter().flat_map(Body::touched).flatten());
     }
 }
 
@@ -62,16 +72,24 @@ impl Feeds {
         loader.get(&places, load).await
     }
 
-    /// Whole activities, straight from the database.
+    /// Whole activities, from Redis or else the database.
     pub async fn activities(&self, records: &[&Record]) -> Result<Vec<Activity>> {
-        let found = self.store.activities(records).await?;
+        let places: Vec<_> = records.iter().map(|record| place(record)).collect();
+        let load = |missing: Vec<usize>| async move {
+            let wanted: Vec<_> = missing.into_iter().map(|index| records[index]).collect();
+            self.store.packed_contents(&wanted).await
+        };
+        let revive = |bytes| Some(Packed(bytes));
+        let found =
+            self.bodies.shared.get(&places, revive, |it| Some(&it.as_ref()?.0), load).await?;
         for (record, _) in records.iter().zip(&found).filter(|(_, found)| found.is_none()) {
             self.index.records.forget(record.id());
         }
-        found.into_iter().collect::<Option<_>>().ok_or_else(|| {
+        let found: Vec<Packed> = found.into_iter().collect::<Option<_>>().ok_or_else(|| {
             Error::new(Code::Behind, "an activity kept changing while it was read; try again")
                 .retry_after(Duration::from_secs(1))
-        })
+        })?;
+        records.iter().zip(found).map(|(record, packed)| packed.activity(record)).collect()
     }
 
     /// Activities as messages, without their audiences.

@@ -7,9 +7,10 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::encode::{write_group, write_users};
 use super::{Feeds, Form, Item, Viewer};
-use crate::cache::{Cache, Cached, Loader, Place, Recent};
+use crate::cache::{Cache, Cached, Loader, Place, Recent, Shared};
 use crate::config::{Part, Settings};
 use crate::model::{Card, Record, Result, UserId, json};
+use crate::redis::Redis;
 
 /// The members of a group whose content and profiles a template is given.
 const SHOWN_MEMBERS: usize = 20;
@@ -37,11 +38,12 @@ impl Cached for Fragment {
     }
 }
 
-pub struct Fragments(Loader<Fragment>);
+pub struct Fragments(Loader<Fragment>, Shared);
 
 impl Fragments {
-    pub fn new(recent: &Arc<Recent>, settings: &Settings) -> Self {
-        Self(Loader::new("fragment", settings.budget_bytes(Part::Fragments), 256, recent))
+    pub fn new(recent: &Arc<Recent>, redis: &Redis, settings: &Settings) -> Self {
+        let loader = Loader::new("fragment", settings.budget_bytes(Part::Fragments), 256, recent);
+        Self(loader.above_shared(), Shared::new("fragment", redis))
     }
 
     pub fn cache(&self) -> &dyn Cache {
@@ -100,7 +102,7 @@ impl Feeds {
         let rendering = Rendering { feeds: self, viewer, template, cards };
         let render = |missing: Vec<usize>| {
             let subjects: Vec<_> = missing.into_iter().map(|index| subjects[index]).collect();
-            async move { rendering.render(&subjects, &rendering.originals(&subjects).await?).await }
+            async move { rendering.shared_or_rendered(&subjects).await }
         };
         self.fragments.0.get(&rendering.places(&subjects), render).await
     }
@@ -118,6 +120,16 @@ impl Rendering<'_> {
     fn places(self, subjects: &[Subject<'_>]) -> Vec<Place> {
         let template = xxh3_64(self.template.as_bytes()) ^ self.viewer.plugins.revision();
         subjects.iter().map(|subject| subject.place(template, self.cards)).collect()
+    }
+
+    async fn shared_or_rendered(self, subjects: &[Subject<'_>]) -> Result<Vec<Fragment>> {
+        let render = |missing: Vec<usize>| async move {
+            let subjects: Vec<_> = missing.into_iter().map(|index| subjects[index]).collect();
+            self.render(&subjects, &self.originals(&subjects).await?).await
+        };
+        let revive = |json: Vec<u8>| Fragment { json: json.into(), lasting: true };
+        let (shared, places) = (&self.feeds.fragments.1, self.places(subjects));
+        shared.get(&places, revive, |it| it.lasting.then_some(&it.json), render).await
     }
 
     /// The fragment of each share's original. They are not shared with other requests, as two

@@ -30,6 +30,7 @@ use crate::graph::Graph;
 use crate::index::Index;
 use crate::model::{ActivityId, Code, Error, Position, Reader, Result, Standing, Time, UserName};
 use crate::plugins::{Active, Plugins};
+use crate::redis::Redis;
 use crate::signals::Signals;
 use crate::store::Store;
 pub use bodies::Bodies;
@@ -40,6 +41,7 @@ const ATTEMPTS: usize = 8;
 
 pub struct Feeds {
     pub store: Store,
+    pub redis: Redis,
     pub recent: Arc<Recent>,
     pub index: Arc<Index>,
     pub graph: Arc<Graph>,

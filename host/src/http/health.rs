@@ -52,6 +52,9 @@ impl Services {
         }
         gauge!("feedloom_memory_budget_bytes").set(self.settings.memory.as_u64() as f64);
         gauge!("feedloom_position").set(self.recent.applied().0 as f64);
+        if self.redis.is_configured() {
+            gauge!("feedloom_redis_up").set(u8::from(self.redis.is_up()));
+        }
         self.metrics.render()
     }
 }

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use crate::cache::{Cache, Cached, Loader, Place, Recent};
 use crate::config::{Part, Settings};
-use crate::model::{Activity, ActivityId, Change, Key, Position, Record, Result};
+use crate::model::{Activity, ActivityId, Change, Commit, Happened, Key, Position, Record, Result};
 use crate::store::Store;
 
 /// Members of a chain of replacement that are cached. The newest nearly always decides.
 const CHAIN_HEAD_KEYS: usize = 8;
+/// A node that is far behind has better things to do than to load every entry.
+const PRIMED_RECORDS: usize = 2_000;
 
 pub struct Records {
     store: Store,
@@ -65,6 +67,21 @@ impl Records {
             (Place::at(activity.record.id().dense()), activity.record.clone())
         };
         self.records.prime(created.iter().map(placed).collect());
+    }
+
+    /// Loads what other nodes published, in one query, ahead of the readers who are about to ask.
+    /// Call it just before applying `commits`.
+    pub async fn prime_published(&self, commits: &[Commit]) -> Result<()> {
+        let changes = commits.iter().flat_map(|commit| &commit.changes);
+        let published = changes.filter_map(|change| match change {
+            Change::Activity(it) if it.happened == Happened::Published => Some(it.key.id),
+            _ => None,
+        });
+        let missing = published.filter(|id| self.key_in_memory(*id).is_none());
+        let ids: Vec<_> = missing.rev().take(PRIMED_RECORDS).collect();
+        let records = ids.iter().zip(self.store.records(&ids).await?);
+        self.records.prime(records.map(|(id, record)| (Place::at(id.dense()), record)).collect());
+        Ok(())
     }
 
     /// Drops a record that was found to be behind the database.

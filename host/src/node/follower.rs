@@ -59,6 +59,7 @@ impl Follower {
     }
 
     async fn take_own(&mut self, commit: Commit) -> Result<(), Stalled> {
+        self.services.bodies.withdraw(&commit);
         if commit.end.position <= self.applied.position {
             return Ok(());
         }
@@ -82,6 +83,7 @@ impl Follower {
             if commits.is_empty() {
                 return Ok(());
             }
+            self.services.index.records.prime_published(&commits).await?;
             for commit in &commits {
                 self.apply(commit).await?;
             }

@@ -23,6 +23,7 @@ use crate::http::{self, Services};
 use crate::index::{Index, Restored};
 use crate::plugins::Plugins;
 use crate::publish::Publisher;
+use crate::redis::Redis;
 use crate::signals::Signals;
 use crate::store::{Budget, Location, Store};
 use follower::Follower;
@@ -53,6 +54,10 @@ impl Node {
             names_bytes: 2 * settings.budget_bytes(Part::Minor),
         };
         let (store, commits) = Store::open(&location, budget).await?;
+        let redis = match &settings.redis {
+            Some(url) => Redis::open(url).await?.scoped(store.identity().epoch),
+            None => Redis::default(),
+        };
 
         let restored = Restored::open(&store, &settings).await?;
         let mark = restored.mark;
@@ -63,9 +68,10 @@ impl Node {
             signals: Arc::new(Signals::new(&store, &recent, &graph, &index, &settings)),
             access: Arc::new(Access::load(&store, &graph, &admin_key).await?),
             plugins: Arc::new(Plugins::new(&settings.code_cache())?),
-            bodies: Bodies::new(&recent, &settings),
-            fragments: Fragments::new(&recent, &settings),
+            bodies: Bodies::new(&recent, &redis, &settings),
+            fragments: Fragments::new(&recent, &redis, &settings),
             store,
+            redis,
             recent,
             graph,
             index,

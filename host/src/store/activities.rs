@@ -5,7 +5,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::outboxes::keys_in;
 use super::sql::{Db, sql};
-use super::value::{FromRow, Row, list};
+use super::value::{FromRow, Row, list, pairs};
 use super::{Store, codec};
 use crate::model::{
     Activity, ActivityId, AppId, Content, Counts, Key, Record, Result, Stamp, Time, UserId,
@@ -84,19 +84,31 @@ pub(super) async fn row_by_name(
     .await
 }
 
-/// The content of those `ids` that have any, each with the revision that it belongs to.
-pub(super) async fn contents(
-    db: Db<'_>,
-    ids: Vec<ActivityId>,
-) -> Result<HashMap<ActivityId, (Stamp, Content)>> {
-    if ids.is_empty() {
-        return Ok(HashMap::default());
+/// Content as it is at rest.
+pub struct Packed(pub Vec<u8>);
+
+impl Packed {
+    pub fn activity(&self, record: &Record) -> Result<Activity> {
+        Ok(Activity { record: record.clone(), content: codec::decode_content(&self.0)? })
     }
-    let query = sql("SELECT id, stamp, body FROM contents WHERE id IN LIST($1)").bind(list(ids));
-    let rows: Vec<(ActivityId, Stamp, Vec<u8>)> = query.all(db).await?;
-    rows.into_iter()
-        .map(|(id, stamp, body)| Ok((id, (stamp, codec::decode_content(&body)?))))
-        .collect()
+}
+
+/// The content of those `keys` that have any, each with the revision that it belongs to.
+async fn packed(db: Db<'_>, keys: Vec<Key>) -> Result<Vec<(ActivityId, Stamp, Vec<u8>)>> {
+    if keys.is_empty() {
+        return Ok(Vec::new());
+    }
+    // The time finds the partition.
+    sql("SELECT id, stamp, body FROM PAIRS($1) AS pair CROSS JOIN contents
+         WHERE id = pair.one AND time = pair.two")
+    .bind(pairs(keys.into_iter().map(|key| (key.id, key.time))))
+    .all(db)
+    .await
+}
+
+pub(super) async fn contents(db: Db<'_>, keys: Vec<Key>) -> Result<Vec<(ActivityId, Content)>> {
+    let unpack = |(id, _, body): (_, _, Vec<u8>)| Ok((id, codec::decode_content(&body)?));
+    packed(db, keys).await?.into_iter().map(unpack).collect()
 }
 
 impl Store {
@@ -114,14 +126,20 @@ impl Store {
     /// Each record with its content; `None` where it has since been edited or deleted, as newer
     /// content may have a narrower audience than the record that was judged.
     pub async fn activities(&self, records: &[&Record]) -> Result<Vec<Option<Activity>>> {
-        let found =
-            contents(self.pool.db(), records.iter().map(|record| record.id()).collect()).await?;
-        let whole = |record: &&Record| {
-            let (_, content) =
-                found.get(&record.id()).filter(|(stamp, _)| *stamp == record.revision)?;
-            Some(Activity { record: (*record).clone(), content: content.clone() })
+        let whole = |(record, packed): (&&Record, Option<Packed>)| {
+            packed.map(|packed| packed.activity(record)).transpose()
         };
-        Ok(records.iter().map(whole).collect())
+        records.iter().zip(self.packed_contents(records).await?).map(whole).collect()
+    }
+
+    /// The contents of [`Self::activities`], as they are at rest.
+    pub async fn packed_contents(&self, records: &[&Record]) -> Result<Vec<Option<Packed>>> {
+        let keys = records.iter().map(|record| record.entry.key).collect();
+        let rows = packed(self.pool.db(), keys).await?;
+        let found: HashMap<_, _> =
+            rows.into_iter().map(|(id, stamp, body)| ((id, stamp), body)).collect();
+        let of = |record: &&Record| found.get(&(record.id(), record.revision)).cloned().map(Packed);
+        Ok(records.iter().map(of).collect())
     }
 
     /// The activity that `app` sent with this foreign id, deleted or not.

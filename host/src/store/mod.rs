@@ -28,6 +28,7 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
+pub use activities::Packed;
 pub use apps::{AppKey, CreateApp, IssueKey, RevokeKey, UpdateApp};
 pub use audit::{Act, AuditEntry};
 pub use dialect::Location;

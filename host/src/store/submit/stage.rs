@@ -155,11 +155,11 @@ impl Stage {
     }
 
     async fn load_contents(&mut self, actions: &[(AppId, &Action)], tx: &mut Tx<'_>) -> Result<()> {
-        let edited = actions
-            .iter()
-            .filter_map(|(app, action)| Some(self.find(*app, &action.edited()?, tx)?.record.id()));
+        let edited = actions.iter().filter_map(|(app, action)| {
+            Some(self.find(*app, &action.edited()?, tx)?.record.entry.key)
+        });
         let edited = edited.collect();
-        for (id, (_, content)) in activities::contents(tx.db(), edited).await? {
+        for (id, content) in activities::contents(tx.db(), edited).await? {
             self.activities.loaded.entry(id).and_modify(|row| row.content = Some(content));
         }
         Ok(())
