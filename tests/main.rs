@@ -2,3 +2,5 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 pub mod harness;
+
+mod personal_ranking;
