@@ -4,3 +4,4 @@
 pub mod harness;
 
 mod personal_ranking;
+pub mod plugins;

@@ -157,3 +157,16 @@ CREATE TABLE audit (
     action TEXT NOT NULL,
     subject TEXT NOT NULL
 );
+
+-- `history` is JSON: a plugin's owner, settings and versions, and which of them serve.
+CREATE TABLE plugins (
+    name TEXT PRIMARY KEY,
+    history TEXT NOT NULL,
+    stamp BIGINT NOT NULL
+);
+
+CREATE TABLE plugin_code (
+    digest TEXT PRIMARY KEY,
+    plugin TEXT NOT NULL,
+    wasm $BYTES NOT NULL
+);

@@ -77,6 +77,12 @@ pub struct Settings {
     #[arg(long, env = "FEEDLOOM_CODE_CACHE", value_name = "DIR")]
     pub code_cache: Option<PathBuf>,
 
+    /// The processor time in which an uploaded plugin must compile
+    #[arg(long, env = "FEEDLOOM_COMPILE_SECONDS", value_name = "N")]
+    #[arg(default_value_t = crate::model::limits::COMPILE_SECONDS)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=3_600))]
+    pub compile_seconds: u64,
+
     /// How log lines are written
     #[arg(long, env = "FEEDLOOM_LOG_FORMAT", value_enum, default_value = "text")]
     pub log_format: LogFormat,

@@ -2,6 +2,7 @@
 
 mod backup;
 mod client;
+mod plugin;
 mod serve;
 mod settings_file;
 
@@ -22,6 +23,9 @@ struct Cli {
 enum Command {
     /// Run a server
     Serve(Box<Settings>),
+    /// Write, test and deploy plugins
+    #[command(subcommand)]
+    Plugin(plugin::Command),
     /// Save a consistent copy of a running server's database
     Backup(backup::Backup),
     /// Make a data folder from a backup
@@ -33,6 +37,7 @@ pub fn run() -> Result<()> {
     let matches = settings_file::matches(Cli::command())?;
     match Cli::from_arg_matches(&matches)?.command {
         Command::Serve(settings) => serve::run(*settings),
+        Command::Plugin(command) => command.run(),
         Command::Backup(backup) => backup.run(),
         Command::Restore(restore) => restore.run(),
     }

@@ -21,12 +21,14 @@ pub use server::serve;
 
 use crate::config::Settings;
 use crate::feed::Feeds;
+use crate::plugins::Catalog;
 use crate::publish::Publisher;
 
 /// All that a handler can use. It dereferences to the parts that feeds are read from.
 pub struct Services {
     pub feeds: Arc<Feeds>,
     pub publisher: Publisher,
+    pub catalog: Catalog,
     pub settings: Settings,
     pub metrics: PrometheusHandle,
     /// Cancelled when the server begins to stop.

@@ -55,6 +55,11 @@ impl<U: FromStr<Err = Error> + Clone + Eq + std::hash::Hash> Term<U> {
         Ok(distinct?.into_iter().collect())
     }
 
+    /// The terms of an ingest's `?to=`.
+    pub fn parse_cap(terms: &str) -> Result<Vec<Self>> {
+        Self::parse_all(&terms.split(',').collect::<Vec<_>>()).map_err(|error| error.at("to"))
+    }
+
     /// Terms that name nobody outside either `terms` or `cap`.
     pub fn within(terms: &[Self], cap: &[Self]) -> Vec<Self> {
         let covers = |wide: &[Self], term: &Self| {

@@ -43,6 +43,10 @@ pub enum Change {
     },
     /// An app or one of its keys.
     Apps,
+    /// A plugin's versions, settings or owner.
+    Plugin {
+        name: Box<str>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,6 +2,9 @@
 
 pub const REQUEST_BYTES: usize = 8 << 20;
 pub const PLUGIN_BYTES: usize = 16 << 20;
+pub const PLUGIN_SETTINGS_BYTES: usize = 1 << 20;
+/// The default for `--compile-seconds`. An unoptimised compiler is several times slower.
+pub const COMPILE_SECONDS: u64 = if cfg!(debug_assertions) { 100 } else { 20 };
 pub const ACTIVITY_BYTES: usize = 64 << 10;
 pub const PROFILE_BYTES: usize = 16 << 10;
 pub const JSON_DEPTH_LEVELS: usize = 64;

@@ -157,6 +157,13 @@ impl Patch {
         Ok(())
     }
 
+    /// Makes the audience no wider than `cap`, which also stands for one that is not given.
+    pub fn cap_audience(&mut self, cap: Option<&[Term<UserName>]>) {
+        if let Some(cap) = cap {
+            self.to = Some(self.to.as_ref().map_or(cap.to_vec(), |to| Term::within(to, cap)));
+        }
+    }
+
     pub fn terms(&self) -> impl Iterator<Item = &Term<UserName>> {
         self.to.iter().chain(&self.except).flatten()
     }

@@ -94,6 +94,7 @@ impl Follower {
         let services = &self.services;
         // What can fail comes first, so that the whole commit can be tried again.
         services.access.apply(commit).await?;
+        services.catalog.apply(commit).await?;
 
         services.recent.record(commit);
         services.caches().iter().for_each(|cache| cache.apply(commit));

@@ -15,12 +15,15 @@ const MINUTE: Duration = Duration::from_secs(60);
 type Tasks = JoinSet<anyhow::Result<()>>;
 
 pub fn spawn(services: &Arc<Services>, tasks: &mut Tasks) {
-    tokio::spawn(services.plugins.live().warm());
     let mut every = |period: Duration, job| repeat(tasks, services, period, job);
     every(Duration::ZERO, |services| Box::pin(services.index.run_fanout().map(Ok)));
     every(Duration::ZERO, |services| Box::pin(services.index.flush_when_due().map(Ok)));
     every(60 * MINUTE, |services| Box::pin(services.index.expire_readers().map(Ok)));
     every(SECOND, |services| Box::pin(async { services.metrics.run_upkeep() }.map(Ok)));
+    every(SECOND / 4, |services| Box::pin(services.catalog.roll_back_failing()));
+    every(MINUTE, |services| {
+        Box::pin(async { services.plugins.recordings.forget_old(Time::now()) }.map(Ok))
+    });
     every(5 * SECOND, |services| Box::pin(trim_log(services)));
     if let Some(retention) = services.settings.retention {
         every((retention / 10).clamp(SECOND, MINUTE), |services| {

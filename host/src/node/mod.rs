@@ -21,9 +21,10 @@ use crate::feed::{Bodies, Feeds, Fragments};
 use crate::graph::Graph;
 use crate::http::{self, Services};
 use crate::index::{Index, Restored};
-use crate::plugins::Plugins;
+use crate::plugins::{Catalog, Plugins};
 use crate::publish::Publisher;
 use crate::redis::Redis;
+use crate::sandbox::Compiler;
 use crate::signals::Signals;
 use crate::store::{Budget, Location, Store};
 use follower::Follower;
@@ -64,12 +65,13 @@ impl Node {
         let recent = Arc::new(Recent::new(mark.position, store.head().await?.last_activity));
         let graph = Arc::new(Graph::new(&store, &recent, &settings));
         let index = Arc::new(Index::new(&store, &recent, &settings, restored));
+        let compiler = Compiler::this_program(settings.compile_seconds)?;
         let feeds = Arc::new(Feeds {
             signals: Arc::new(Signals::new(&store, &recent, &graph, &index, &settings)),
             access: Arc::new(Access::load(&store, &graph, &admin_key).await?),
-            plugins: Arc::new(Plugins::new(&settings.code_cache())?),
             bodies: Bodies::new(&recent, &redis, &settings),
             fragments: Fragments::new(&recent, &redis, &settings),
+            plugins: Arc::new(Plugins::new(&settings.code_cache())?.with_compiler(compiler)),
             store,
             redis,
             recent,
@@ -78,6 +80,7 @@ impl Node {
         });
         let services = Arc::new(Services {
             publisher: Publisher::new(&feeds),
+            catalog: Catalog::open(&feeds.store, &feeds.plugins).await?,
             feeds,
             settings,
             metrics,

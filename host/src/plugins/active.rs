@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, sync::Arc};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::{
-    FALLBACK_PLUGIN, Format, Hook, Plugin, Rendered, ViewHooks, render::STANDARD_TEMPLATES,
+    FALLBACK_PLUGIN, Format, Hook, Plugin, Rendered, ViewHooks,
+    render::{STANDARD_TEMPLATES, placeholder},
 };
 use crate::sandbox::{Code, Fault};
 
@@ -86,6 +87,10 @@ impl Active {
         self.templates.get(name).copied()
     }
 
+    pub fn templates(&self) -> impl Iterator<Item = (&str, Format)> {
+        self.templates.iter().map(|(name, format)| (name.as_str(), *format))
+    }
+
     pub fn template_names(&self) -> Vec<&str> {
         self.templates.keys().map(String::as_str).collect()
     }
@@ -131,6 +136,6 @@ impl Active {
                 Err(failure) => settled &= !matches!(failure.fault, Fault::Busy | Fault::Load(_)),
             }
         }
-        Rendered { text: format.placeholder().to_owned(), settled }
+        Rendered { text: placeholder(format).to_owned(), settled }
     }
 }

@@ -38,7 +38,7 @@ impl Hook {
     /// Every limit grows with the input, so that no large input fails for its size alone.
     pub(super) fn budget(self, input_bytes: usize, memory_mib: usize) -> Budget {
         let (fuel, fuel_per_byte, answer_bytes) = match self {
-            Self::Normalize => (50_000_000, 1_000, MIB + 4 * input_bytes),
+            Self::Normalize => (50_000_000, 2_500, MIB + 4 * input_bytes),
             Self::Filter | Self::Merge | Self::Rank => (10_000_000, 500, 64 * 1024 + input_bytes),
             Self::Render => (20_000_000, 10_000, 64 * 1024 + 16 * input_bytes),
         };

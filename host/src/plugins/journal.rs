@@ -11,8 +11,11 @@ use std::{
 
 use metrics::{Counter, counter};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::Hook;
+use crate::model::Time;
 use crate::sandbox::{Lane, Level, LogLine, Outcome};
 
 const LOG_ENTRIES: usize = 500;
@@ -20,11 +23,11 @@ const WRITE_PATIENCE: Duration = Duration::from_secs(30);
 const READ_PATIENCE: Duration = Duration::from_secs(2);
 
 /// One line that a plugin logged, or one of its failures.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct LogEntry {
     /// Rises with each entry of this plugin, on this node.
     pub sequence: u64,
-    pub time: jiff::Timestamp,
+    pub time: Time,
     pub version: u32,
     pub hook: Hook,
     pub level: Level,
@@ -32,7 +35,7 @@ pub struct LogEntry {
 }
 
 /// What one hook has cost since this node started.
-#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
 pub struct HookTotals {
     pub hook: Hook,
     pub calls: u64,
@@ -115,7 +118,7 @@ impl Journal {
     }
 
     fn log(&self, version: u32, hook: Hook, LogLine { level, message }: LogLine) {
-        let time = jiff::Timestamp::now();
+        let time = Time::now();
         let mut logs = self.logs.lock();
         logs.sequence += 1;
         let entry = LogEntry { sequence: logs.sequence, time, version, hook, level, message };
@@ -133,6 +136,11 @@ impl Journal {
         let mut entries: Vec<_> = logs.writes.iter().chain(reads).cloned().collect();
         entries.sort_by_key(|entry| entry.sequence);
         entries
+    }
+
+    pub(super) fn forget_logs(&self) {
+        let mut logs = self.logs.lock();
+        *logs = Logs { sequence: logs.sequence, ..Logs::default() };
     }
 
     /// The totals of each hook that has been called.

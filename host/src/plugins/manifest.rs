@@ -1,6 +1,6 @@
 //! What a plugin says about itself in `plugin.toml`.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, mem::discriminant};
 
 use serde::Deserialize;
 
@@ -118,6 +118,32 @@ impl Manifest {
         })
     }
 
+    /// Refuses a setting that has no default of its type, as it is surely a slip.
+    pub fn check_settings(&self, changes: &Settings) -> Result<(), String> {
+        let Some((name, _)) = changes.iter().find(|(name, value)| !self.takes(name, value)) else {
+            return Ok(());
+        };
+        Err(match self.settings.get(name) {
+            Some(default) => format!("setting `{name}` must be of the same type as {default}"),
+            None => {
+                let known: Vec<_> = self.settings.keys().collect();
+                format!("there is no setting `{name:.60}`; the plugin has {known:?}")
+            }
+        })
+    }
+
+    /// The defaults under an operator's changes, less those meant for another version.
+    pub(super) fn settings_with(&self, changes: &Settings) -> Settings {
+        let mut settings = self.settings.clone();
+        settings
+            .extend(changes.clone().into_iter().filter(|(name, value)| self.takes(name, value)));
+        settings
+    }
+
+    fn takes(&self, name: &str, value: &serde_json::Value) -> bool {
+        self.settings.get(name).is_some_and(|default| discriminant(default) == discriminant(value))
+    }
+
     /// Whether the business or any view switches this read hook on.
     pub(super) fn uses(&self, hook: Hook) -> bool {
         let mut views = self.views.values();
@@ -131,7 +157,7 @@ impl Manifest {
 }
 
 /// The rule for the names of plugins, verbs, views and templates.
-pub(super) fn check_name(what: &str, name: &str) -> Result<(), String> {
+pub fn check_name(what: &str, name: &str) -> Result<(), String> {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_' || c == '-';
     if name.len() <= MAX_NAME_BYTES
         && name.starts_with(|c: char| c.is_ascii_lowercase())

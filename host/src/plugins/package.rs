@@ -6,6 +6,7 @@ use bytes::Bytes;
 use feedloom_proto::ABI_VERSION;
 
 use super::{Format, Hook, Manifest, manifest::check_name, render::STANDARD_TEMPLATES};
+use crate::model::{BUILT_IN, Error, Version};
 use crate::sandbox::{self, Code, CodeCache, MIB, Outline};
 
 const MAX_MANIFEST_BYTES: usize = 64 * 1024;
@@ -48,6 +49,12 @@ pub enum PackageError {
     Compile(String),
 }
 
+impl From<PackageError> for Error {
+    fn from(error: PackageError) -> Self {
+        Self::invalid(error.to_string())
+    }
+}
+
 impl Package {
     /// Checks everything that can be known without compiling.
     pub fn read(wasm: Bytes, cache: &CodeCache) -> Result<Self, PackageError> {
@@ -78,9 +85,20 @@ impl Package {
         &self.hooks
     }
 
-    /// The templates that readers may ask for.
-    pub fn template_names(&self) -> impl Iterator<Item = &str> {
-        self.templates.keys().map(String::as_str)
+    /// How a plugin's history describes this package, until it gives it a number and a time.
+    pub(super) fn version(&self) -> Version {
+        let Manifest { name, version, description, kinds, views, .. } = &self.manifest;
+        Version {
+            number: BUILT_IN,
+            version: version.clone(),
+            description: description.clone(),
+            digest: self.digest().to_owned(),
+            deployed: None,
+            kinds: kinds.iter().map(|verb| format!("{name}.{verb}")).collect(),
+            views: views.keys().cloned().collect(),
+            templates: self.templates.clone(),
+            withdrawn: None,
+        }
     }
 }
 

@@ -6,7 +6,8 @@ use feedloom_proto::{Candidate, Normalized, Submission, Window};
 use prost::Message;
 
 use super::{
-    Failure, Hook, Journal, Manifest, Package, PackageError, Settings, answers, render::Renderer,
+    Failure, Hook, Journal, Manifest, Package, PackageError, Settings, answers, health::Health,
+    render::Renderer,
 };
 use crate::sandbox::{Code, Fault, Instance, Outcome, Program};
 
@@ -19,6 +20,7 @@ pub struct Plugin {
     program: Program,
     pub(super) renderer: Renderer,
     pub(super) journal: Arc<Journal>,
+    pub(super) health: Health,
 }
 
 impl Plugin {
@@ -29,9 +31,7 @@ impl Plugin {
         template_engine: &Arc<Code>,
         journal: Arc<Journal>,
     ) -> Self {
-        let mut settings = package.manifest.settings.clone();
-        settings.extend(changes.clone());
-        let settings = serde_json::Value::Object(settings);
+        let settings = serde_json::Value::Object(package.manifest.settings_with(changes));
         Self {
             program: Program { code: package.code.clone(), prelude: None },
             renderer: Renderer::new(template_engine, &package.files, &settings),
@@ -39,6 +39,7 @@ impl Plugin {
             package,
             version,
             journal,
+            health: Health::default(),
         }
     }
 
@@ -54,7 +55,7 @@ impl Plugin {
         &self.package
     }
 
-    /// The number that this server gave the package, counting from 1.
+    /// The number that this server gave the package, or [`BUILT_IN`](crate::model::BUILT_IN).
     pub fn version(&self) -> u32 {
         self.version
     }
@@ -113,6 +114,10 @@ impl Plugin {
     /// Records a call that served real traffic.
     pub(super) fn settle<T>(&self, hook: Hook, outcome: Outcome<T>) -> Result<T, Failure> {
         self.journal.record(self.version, hook, &outcome);
+        // A call that never ran says nothing about the version, and may be this node's fault.
+        if !matches!(outcome.result, Err(Fault::Busy | Fault::Load(_))) {
+            self.health.record(hook, outcome.result.is_err());
+        }
         outcome.result.map_err(|fault| Failure { plugin: self.name().to_owned(), hook, fault })
     }
 }
@@ -130,12 +135,14 @@ impl Session {
 
     /// The indexes of the candidates to keep: in range, distinct and ascending.
     pub async fn filter(&mut self, window: &mut Window) -> Result<Vec<u32>, Failure> {
-        self.ask(Hook::Filter, window, answers::kept).await
+        let outcome = self.try_filter(window).await;
+        self.plugin.settle(Hook::Filter, outcome)
     }
 
     /// Disjoint groups of two or more candidates' indexes, each ascending.
     pub async fn merge(&mut self, window: &mut Window) -> Result<Vec<Vec<u32>>, Failure> {
-        self.ask(Hook::Merge, window, answers::merged).await
+        let outcome = self.try_merge(window).await;
+        self.plugin.settle(Hook::Merge, outcome)
     }
 
     /// Exactly `expected` finite scores.
@@ -144,6 +151,22 @@ impl Session {
         window: &mut Window,
         expected: usize,
     ) -> Result<Vec<f32>, Failure> {
+        let outcome = self.try_rank(window, expected).await;
+        self.plugin.settle(Hook::Rank, outcome)
+    }
+
+    /// `filter` with its cost and logs, leaving no trace in the plugin's journal.
+    pub async fn try_filter(&mut self, window: &mut Window) -> Outcome<Vec<u32>> {
+        self.ask(Hook::Filter, window, answers::kept).await
+    }
+
+    /// As [`Self::try_filter`], for `merge`.
+    pub async fn try_merge(&mut self, window: &mut Window) -> Outcome<Vec<Vec<u32>>> {
+        self.ask(Hook::Merge, window, answers::merged).await
+    }
+
+    /// As [`Self::try_filter`], for `rank`.
+    pub async fn try_rank(&mut self, window: &mut Window, expected: usize) -> Outcome<Vec<f32>> {
         self.ask(Hook::Rank, window, |answer, _| answers::scores(answer, expected)).await
     }
 
@@ -152,10 +175,10 @@ impl Session {
         hook: Hook,
         window: &mut Window,
         read: impl FnOnce(&[u8], usize) -> Result<T, Fault>,
-    ) -> Result<T, Failure> {
+    ) -> Outcome<T> {
         window.settings.clone_from(&self.plugin.settings);
         let candidates = window.candidates.len() / Candidate::BYTES;
         let outcome = self.plugin.call(&mut self.instance, hook, window.encode_to_vec()).await;
-        self.plugin.settle(hook, outcome.and_then(|answer| read(&answer, candidates)))
+        outcome.and_then(|answer| read(&answer, candidates))
     }
 }

@@ -5,12 +5,16 @@ use std::{collections::HashMap, path::Path, sync::Arc};
 use arc_swap::ArcSwap;
 use bytes::Bytes;
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Active, Journal, Package, PackageError, Plugin, Settings};
-use crate::sandbox::{Code, CodeCache};
+use super::{Active, Journal, Package, PackageError, Plugin, Recordings, Settings, Trial};
+use crate::model::BUILT_IN;
+use crate::sandbox::{Code, CodeCache, Compiler};
 
 const STANDARD_PLUGINS: &[&[u8]] = include!(concat!(env!("OUT_DIR"), "/standard_plugins.rs"));
+/// What metrics call a plugin that is only being tried. No plugin can have this name.
+const TRIAL: &str = "(trial)";
 const TEMPLATE_ENGINE: &[u8] = include_bytes!("../../wasm/templates.wasm");
 
 /// The versions of one plugin that take traffic.
@@ -21,12 +25,25 @@ pub struct Deployment {
     pub canary: Option<(Arc<Plugin>, u8)>,
 }
 
+impl Deployment {
+    /// The live version, then any canary.
+    pub fn plugins(&self) -> impl Iterator<Item = &Arc<Plugin>> {
+        [&self.live].into_iter().chain(self.canary.as_ref().map(|(canary, _)| canary))
+    }
+}
+
 /// This node's plugins.
 pub struct Plugins {
+    pub recordings: Recordings,
+    /// For uploaded code.
     cache: CodeCache,
+    /// Uploads compile one at a time, so that they take one core at most.
+    admissions: Semaphore,
     template_engine: Arc<Code>,
     standard: Vec<Arc<Package>>,
     journals: Mutex<HashMap<String, Arc<Journal>>>,
+    /// Shared by all dry runs, so that they never take a live plugin's turn.
+    trials: Arc<Journal>,
     snapshot: ArcSwap<Snapshot>,
 }
 
@@ -44,26 +61,72 @@ impl Plugins {
         let read = |wasm| Package::read(Bytes::from_static(wasm), &cache).map(Arc::new);
         let standard = STANDARD_PLUGINS.iter().copied().map(read).collect::<Result<_, _>>()?;
         let snapshot = ArcSwap::from_pointee(Snapshot::new(&[], &template_engine));
-        let journals = Mutex::default();
-        let plugins = Self { cache, template_engine, standard, journals, snapshot };
+        let (journals, recordings) = Default::default();
+        let (admissions, trials) = (Semaphore::new(1), Arc::new(Journal::new(TRIAL)));
+        let plugins = Self {
+            recordings,
+            cache,
+            admissions,
+            template_engine,
+            standard,
+            journals,
+            trials,
+            snapshot,
+        };
         let defaults = plugins.standard.iter().map(|package| Deployment {
-            live: plugins.plugin(package.clone(), 1, &Settings::new()),
+            live: plugins.plugin(package.clone(), BUILT_IN, &Settings::new()),
             canary: None,
         });
         plugins.activate(&defaults.collect::<Vec<_>>());
         Ok(plugins)
     }
 
+    /// Compiles uploads in a child process.
+    pub fn with_compiler(self, compiler: Compiler) -> Self {
+        Self { cache: self.cache.with_compiler(compiler), ..self }
+    }
+
+    /// Inspects and compiles an upload, and parses its templates.
+    pub async fn admit(&self, wasm: Bytes) -> Result<Arc<Package>, PackageError> {
+        let package = Arc::new(Package::read(wasm, &self.cache)?);
+        let _turn = self.admissions.acquire().await;
+        self.trial(package.clone(), &Settings::new()).prepare().await?;
+        Ok(package)
+    }
+
+    /// A package to call in a dry run.
+    pub fn trial(&self, package: Arc<Package>, settings: &Settings) -> Arc<Plugin> {
+        let journal = self.trials.clone();
+        Arc::new(Plugin::new(package, u32::MAX, settings, &self.template_engine, journal))
+    }
+
+    /// The live plugins with `package` in place of its namesake, which gets a journal of its own.
+    pub(super) fn live_with(&self, package: Arc<Package>, settings: &Settings) -> Trial {
+        let journal = Arc::new(Journal::new(TRIAL));
+        let tried =
+            Plugin::new(package, u32::MAX, settings, &self.template_engine, journal.clone());
+        let live = self.live();
+        let plugins = live.plugins().cloned().chain([Arc::new(tried)]);
+        Trial { active: Arc::new(Active::new(plugins, &self.template_engine)), journal }
+    }
+
     /// The plugins that serve this reader or submitter: always the same ones,
     /// on every node, until a deployment changes.
-    pub fn active(&self, subject: &str) -> Arc<Active> {
+    pub fn active(&self, subject: impl AsRef<[u8]>) -> Arc<Active> {
         let snapshot = self.snapshot.load();
         if snapshot.canaries.is_empty() {
             return snapshot.live.clone();
         }
-        let bucket = (xxh3_64(subject.as_bytes()) % 100) as u8;
+        let bucket = (xxh3_64(subject.as_ref()) % 100) as u8;
         let canary = snapshot.canaries.iter().find(|(percent, _)| bucket < *percent);
         canary.map_or(&snapshot.live, |(_, active)| active).clone()
+    }
+
+    /// Whether it matters who submits to this plugin.
+    pub fn has_canary(&self, name: &str) -> bool {
+        let snapshot = self.snapshot.load();
+        let version = |active: &Active| active.plugin(name).map(|plugin| plugin.version());
+        snapshot.canaries.first().is_some_and(|(_, all)| version(all) != version(&snapshot.live))
     }
 
     /// The live version of each plugin, without any canary.

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use serde_json::json;
 
-use super::{Hook, Plugin, manifest::DEFAULT_MEMORY_MIB};
+use super::{Format, Hook, Plugin, manifest::DEFAULT_MEMORY_MIB};
 use crate::sandbox::{Code, Export, Fault, Instance, Lane, Outcome, Program};
 
 /// The templates that every kind has. The first of each format stands in for
@@ -19,36 +19,12 @@ pub(super) const STANDARD_TEMPLATES: [(&str, Format); 4] = [
 const IDLE_INSTANCES: usize = 16;
 const MAX_ERROR_CHARS: usize = 2000;
 
-/// What a template produces, which decides how it is escaped and checked.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Format {
-    /// Escaped, then cleaned of anything that could run.
-    Html,
-    /// Escaped as the inside of a string, and checked to parse.
-    Json,
-    Text,
-}
-
-impl Format {
-    pub(super) fn from_extension(extension: &str) -> Option<Self> {
-        [Self::Html, Self::Json, Self::Text].into_iter().find(|it| it.extension() == extension)
-    }
-
-    pub fn extension(self) -> &'static str {
-        match self {
-            Self::Html => "html",
-            Self::Json => "json",
-            Self::Text => "txt",
-        }
-    }
-
-    /// What is shown when even the fallback template fails.
-    pub(super) fn placeholder(self) -> &'static str {
-        match self {
-            Self::Html => r#"<article class="unavailable">This item cannot be shown.</article>"#,
-            Self::Json => r#"{"text":"This item cannot be shown."}"#,
-            Self::Text => "This item cannot be shown.",
-        }
+/// What is shown when even the fallback template fails.
+pub(super) fn placeholder(format: Format) -> &'static str {
+    match format {
+        Format::Html => r#"<article class="unavailable">This item cannot be shown.</article>"#,
+        Format::Json => r#"{"text":"This item cannot be shown."}"#,
+        Format::Text => "This item cannot be shown.",
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use feedloom_proto as proto;
 
-use super::{Publisher, Submission};
+use super::{Publisher, Submission, trials::Pending};
 use crate::access::Caller;
 use crate::model::{Action, Code, Error, Result, Scope, Term, Time, UserName};
 
@@ -22,19 +22,21 @@ impl Publisher {
         let Ingest { plugin: name, body, headers, query } = ingest;
         caller.require(Scope::Publish)?;
         caller.may_use_plugin(&name)?;
-        let cap =
-            query.get("to").map(|terms| Term::parse_all(&terms.split(',').collect::<Vec<_>>()));
-        let cap = cap.transpose().map_err(|error| error.at("to"))?;
-        let submitter =
-            caller.user().map(|user| &**user).or(query.get("actor").map(String::as_str));
-        let active = self.feeds.plugins.active(submitter.unwrap_or(&caller.app.settings.name));
+        let cap = query.get("to").map(|terms| Term::parse_cap(terms)).transpose()?;
+        let submission =
+            proto::Submission { body, headers, query, now: Time::now().0, ..Default::default() };
+        let active = self.plugins_for(caller, &name, &submission).await;
         let plugin = active.plugin(&name).ok_or_else(|| {
             Error::not_found(format!("there is no plugin `{name:.60}`; GET /v1/plugins lists them"))
         })?;
 
-        let submission =
-            proto::Submission { body, headers, query, now: Time::now().0, ..Default::default() };
+        let recordings = &self.feeds.plugins.recordings;
+        let mut sample = recordings.sample(plugin.manifest(), &submission);
         let normalized = plugin.normalize(submission).await;
+        let is_refused = normalized.as_ref().map_or(true, |it| it.rejection.is_some());
+        if let Some(sample) = sample.take_if(|_| is_refused) {
+            recordings.keep(sample, Vec::new());
+        }
         let normalized =
             normalized.map_err(|failure| Error::new(Code::PluginFailed, failure.to_string()))?;
         if let Some(reason) = normalized.rejection {
@@ -44,7 +46,14 @@ impl Publisher {
             ));
         }
         let actions = actions_of(normalized.actions, cap.as_deref())?;
-        Ok(Submission { actions, plugin: Some(name), lenient: true, ..Submission::default() })
+        let recording = sample.map(|sample| Box::new(Pending::new(sample, &actions)));
+        Ok(Submission {
+            actions,
+            recording,
+            plugin: Some(name),
+            lenient: true,
+            ..Submission::default()
+        })
     }
 }
 
@@ -56,10 +65,7 @@ fn actions_of(asked: Vec<proto::Action>, cap: Option<&[Term<UserName>]>) -> Resu
         if let Action::Publish(draft) = &mut action {
             // A plugin derives topics from the whole payload, so none means none.
             draft.patch.topics.get_or_insert_default();
-            if let Some(cap) = cap {
-                draft.patch.to =
-                    Some(draft.patch.to.as_ref().map_or(cap.to_vec(), |to| Term::within(to, cap)));
-            }
+            draft.patch.cap_audience(cap);
         }
         Ok(action)
     };

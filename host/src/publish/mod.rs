@@ -2,6 +2,7 @@
 
 mod ingest;
 mod rights;
+mod trials;
 
 use std::sync::Arc;
 
@@ -27,6 +28,7 @@ pub struct Submission {
     /// History that is moving in: it raises no live event or notification.
     pub imported: bool,
     pub idempotency: Option<Idempotency>,
+    pub recording: Option<Box<trials::Pending>>,
 }
 
 impl From<Action> for Submission {
@@ -50,11 +52,14 @@ impl Publisher {
         if submission.actions.iter().any(|action| matches!(action, Action::Publish(_))) {
             self.feeds.index.admit(caller.app.id)?;
         }
-        let Submission { actions, plugin, lenient, imported, idempotency } = submission;
+        let Submission { actions, plugin, lenient, imported, idempotency, recording } = submission;
         let rights =
             Rights { app: caller.app.id, any_app: caller.app.settings.first_party, plugin };
         let submit = Submit { rights, actions, lenient, imported };
         let Written { position, output } = self.feeds.store.write_once(submit, idempotency).await?;
+        if let Some(pending) = recording {
+            Box::pin(self.record(*pending)).await;
+        }
         let output = match output {
             Once::Done(outcomes) => outcomes,
             Once::Replayed(receipt) => Box::pin(consistently(|| self.replay(&receipt))).await?,

@@ -13,16 +13,33 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::{MIB, engine};
 
-/// Processor time, so that a busy machine refuses nothing that an idle one takes.
-/// An unoptimised Cranelift is several times slower.
-const COMPILE_SECONDS: u64 = if cfg!(debug_assertions) { 60 } else { 20 };
+/// Two per module: its code and its lock.
+const KEPT_FILES: usize = 1000;
 const COMPILE_MEMORY_BYTES: u64 = 2048 * MIB as u64;
+
+/// The `feedloom` program, which compiles untrusted code as a child process.
+#[derive(Clone, Debug)]
+pub struct Compiler {
+    program: PathBuf,
+    /// Of processor time, so that a busy machine refuses nothing that an idle one takes.
+    seconds: u64,
+}
+
+impl Compiler {
+    /// The running program, which must be `feedloom`.
+    pub fn this_program(seconds: u64) -> io::Result<Self> {
+        // This link still leads to the running version after an upgrade has replaced the file.
+        let running = Path::new("/proc/self/exe");
+        let program = if running.exists() { running.into() } else { std::env::current_exe()? };
+        Ok(Self { program, seconds })
+    }
+}
 
 /// A folder of compiled code. Processes may share it, and it may be deleted at any time.
 #[derive(Clone, Debug)]
 pub struct CodeCache {
     folder: PathBuf,
-    compiler: Option<(PathBuf, u64)>,
+    compiler: Option<Compiler>,
 }
 
 impl CodeCache {
@@ -31,10 +48,9 @@ impl CodeCache {
         Self { folder: folder.to_owned(), compiler: None }
     }
 
-    /// The same folder, filled by `PROGRAM plugin compile` under time and memory caps.
-    pub fn with_compiler(&self, program: &Path, seconds: Option<u64>) -> Self {
-        let compiler = Some((program.to_owned(), seconds.unwrap_or(COMPILE_SECONDS)));
-        Self { folder: self.folder.clone(), compiler }
+    /// The same folder, filled by a child process under time and memory caps.
+    pub fn with_compiler(&self, compiler: Compiler) -> Self {
+        Self { folder: self.folder.clone(), compiler: Some(compiler) }
     }
 
     /// Loads a module from the cache, or compiles it. Blocks.
@@ -53,7 +69,7 @@ impl CodeCache {
             return Ok(module);
         }
         let compiled = match &self.compiler {
-            Some((program, seconds)) => compile_in_child(program, *seconds, wasm)?,
+            Some(compiler) => compile_in_child(compiler, wasm)?,
             None => engine.precompile_module(wasm)?,
         };
         // SAFETY: this is the output of `precompile_module`, here or in our own child.
@@ -79,6 +95,20 @@ impl CodeCache {
         file.write_all(compiled)?;
         file.as_file().sync_all()?;
         file.persist(path)?;
+        self.remove_oldest()
+    }
+
+    fn remove_oldest(&self) -> io::Result<()> {
+        let mut files = Vec::new();
+        for entry in fs::read_dir(&self.folder)? {
+            let path = entry?.path();
+            if path.extension().is_some_and(|end| end == "cwasm" || end == "lock") {
+                files.extend(path.metadata().and_then(|it| it.modified()).map(|time| (time, path)));
+            }
+        }
+        files.sort();
+        // Another process may be removing them too.
+        files.iter().rev().skip(KEPT_FILES).for_each(|(_, path)| drop(fs::remove_file(path)));
         Ok(())
     }
 }
@@ -90,7 +120,8 @@ fn fingerprint(engine: &Engine) -> u64 {
     hasher.digest()
 }
 
-fn compile_in_child(program: &Path, seconds: u64, wasm: &[u8]) -> wasmtime::Result<Vec<u8>> {
+fn compile_in_child(compiler: &Compiler, wasm: &[u8]) -> wasmtime::Result<Vec<u8>> {
+    let Compiler { program, seconds } = compiler;
     let mut child = Command::new(program)
         .args(["plugin", "compile", "--seconds", &seconds.to_string()])
         .env_clear()

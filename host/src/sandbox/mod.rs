@@ -12,7 +12,7 @@ mod lane;
 mod outcome;
 mod program;
 
-pub use code::{CodeCache, compile_for_parent};
+pub use code::{CodeCache, Compiler, compile_for_parent};
 pub use inspect::{Outline, inspect};
 pub use instance::Instance;
 pub use lane::Lane;

@@ -13,9 +13,6 @@ use crate::http::reply::Reply;
 use crate::model::Result;
 use crate::publish::{Ingest, Submission};
 
-/// No manifest can ask for these.
-const SECRET_HEADERS: [&str; 3] = ["authorization", "proxy-authorization", "cookie"];
-
 /// Every query parameter goes to the plugin.
 pub(super) type AnyParameters = BTreeMap<String, String>;
 
@@ -47,9 +44,7 @@ async fn ingest_payload(
 }
 
 pub(super) fn ingest_of(plugin: String, call: &Call<AnyParameters>, payload: &Payload) -> Ingest {
-    let headers =
-        payload.head.headers.iter().filter(|(name, _)| !SECRET_HEADERS.contains(&name.as_str()));
-    let headers = headers.map(|(name, value)| {
+    let headers = payload.head.headers.iter().map(|(name, value)| {
         (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())
     });
     Ingest {

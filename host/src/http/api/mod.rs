@@ -9,6 +9,8 @@ mod feeds;
 mod grants;
 mod ingest;
 mod lists;
+mod plugin_trials;
+mod plugins;
 mod reactions;
 mod relation_pages;
 mod relations;
@@ -32,6 +34,8 @@ pub fn routes() -> Routes {
         relation_pages::routes(),
         lists::routes(),
         grants::routes(),
+        plugins::routes(),
+        plugin_trials::routes(),
         apps::routes(),
         admin::routes(),
     ]

@@ -64,14 +64,14 @@ async fn a_damaged_code_cache_is_rebuilt() {
 #[test]
 fn a_canary_serves_a_stable_share_that_only_grows() {
     let plugins = registry();
-    let live = install(&plugins, &Guest::new("probe")).unwrap();
+    let live = install(&plugins, &Guest::new("probe").manifest("settings.new = false")).unwrap();
     let changed = Settings::from_iter([("new".to_owned(), true.into())]);
     let canary = plugins.plugin(live.package().clone(), 2, &changed);
     let chosen = |percent| {
         let canary = Some((canary.clone(), percent));
         plugins.activate(&[Deployment { live: live.clone(), canary }]);
         let on_canary = |user: &u32| {
-            let active = plugins.active(&format!("user-{user}"));
+            let active = plugins.active(format!("user-{user}"));
             let on_canary = active.plugin("probe").unwrap().version() == 2;
             assert_eq!(on_canary, active.revision() != plugins.live().revision());
             on_canary

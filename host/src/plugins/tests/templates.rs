@@ -113,5 +113,8 @@ async fn every_kind_has_every_template() {
     assert_eq!(active.template_names(), ["desktop", "mail", "mobile", "text", "web"]);
     assert_eq!(active.render("mail", "probe.post", "{}").await, "part Jan 3, 2027");
     assert_eq!(active.render("mail", "removed.post", "{}").await, FALLBACK);
-    assert_eq!(active.render("mobile", "probe.post", "{}").await, Format::Json.placeholder());
+    assert_eq!(
+        active.render("mobile", "probe.post", "{}").await,
+        render::placeholder(Format::Json)
+    );
 }
