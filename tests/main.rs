@@ -1,7 +1,28 @@
 //! Black-box tests. Each starts the real binary and speaks to it as a user would.
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod activities;
+mod audiences;
+mod backups;
+mod durability;
+mod foreign_ids;
 pub mod harness;
 
+mod idempotency;
+mod index_files;
+mod limits;
+mod merging;
+mod model;
+mod paging;
 mod personal_ranking;
 pub mod plugins;
+mod positions;
+mod problems;
+mod protobuf;
+mod reactions;
+mod relations;
+mod selection;
+mod serving;
+mod shares;
+mod tiers;
+mod users;

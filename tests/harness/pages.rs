@@ -27,6 +27,10 @@ impl Feed {
         feed
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.parameters.contains_key(name)
+    }
+
     pub fn at(&self, cursor: &str) -> Self {
         self.with("cursor", cursor)
     }
