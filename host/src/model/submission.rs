@@ -53,6 +53,8 @@ pub struct Patch {
     pub except: Option<Vec<Term<UserName>>>,
     pub merge: Option<Option<MergeEdit>>,
     pub weight: Option<f64>,
+    /// What a new activity weighs if `weight` is not given, where that is not 1.
+    pub default_weight: Option<f64>,
     pub topics: Option<Vec<String>>,
     pub expires: Option<Option<Time>>,
     pub data: Option<DataEdit>,

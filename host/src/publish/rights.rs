@@ -116,7 +116,8 @@ impl Publisher {
         patch: &mut Patch,
     ) -> Result<()> {
         let cap = caller.weight_cap();
-        patch.weight = patch.weight.or((cap < 1.0).then_some(cap)).map(|weight| weight.min(cap));
+        patch.weight = patch.weight.map(|weight| weight.min(cap));
+        patch.default_weight = (cap < 1.0).then_some(cap);
         for term in patch.to.iter().flatten() {
             if let Term::Feed(feed) = term
                 && !(caller.is_first_party()

@@ -127,7 +127,9 @@ impl Plan<'_, '_> {
             id: self.tx.next_activity_id(),
         };
         let actor = self.tx.user(&draft.actor);
-        let details = self.patched(Details { original, ..Details::default() }, &draft.patch)?;
+        let mut defaults = Details { original, ..Details::default() };
+        replace_if_given(&mut defaults.weight, draft.patch.default_weight);
+        let details = self.patched(defaults, &draft.patch)?;
         let mut record = Record::new(key, self.submit.rights.app, actor, &draft.kind, details);
         record.revision = self.tx.stamp();
         let content = Content {
