@@ -42,9 +42,15 @@ impl Restore {
     pub fn run(self) -> Result<()> {
         let mut backup = File::open(&self.file)
             .with_context(|| format!("cannot read {}", self.file.display()))?;
-        let mut header = [0; SQLITE_HEADER.len()];
-        let is_backup = backup.read_exact(&mut header).is_ok() && header == *SQLITE_HEADER;
+        let mut header = [0; 32];
+        let is_backup = backup.read_exact(&mut header).is_ok() && header.starts_with(SQLITE_HEADER);
         ensure!(is_backup, "{} is not a file that `feedloom backup` wrote", self.file.display());
+        let (found, whole) = (backup.metadata()?.len(), declared_bytes(&header));
+        ensure!(
+            found >= whole,
+            "{} is cut short: it has {found} of its {whole} bytes; copy it again",
+            self.file.display()
+        );
         let _folder = Folder::lock(&self.data)?;
         let database = self.data.join(DATABASE_FILE);
         ensure!(
@@ -56,6 +62,12 @@ impl Restore {
         println!("Restored. Start it with: feedloom serve --data {}", self.data.display());
         Ok(())
     }
+}
+
+/// The length that a SQLite file's header gives it: its page size times its number of pages.
+fn declared_bytes(header: &[u8; 32]) -> u64 {
+    let pages = u32::from_be_bytes([header[28], header[29], header[30], header[31]]);
+    u64::from(u16::from_be_bytes([header[16], header[17]])) * u64::from(pages)
 }
 
 /// The file appears complete and on disk, or not at all.
