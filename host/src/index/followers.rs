@@ -1,6 +1,7 @@
 //! Each source's active followers, loaded when it first publishes and evicted under a budget.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::seats::Seats;
 use crate::cache::Paged;
@@ -8,6 +9,9 @@ use crate::model::{Time, UserId};
 
 /// A source may push `push_limit` inserts a second, and save up this many seconds of that.
 const BURST_SECONDS: f32 = 10.0;
+/// How long a decision to pull stands. Making it goes through every follower while reads wait,
+/// which a burst must not do once per activity.
+const PULLED_FOR: Duration = Duration::from_millis(100);
 
 struct Source {
     /// Sorted. It may still list readers who have gone cold. `None` if there are far too many.
@@ -15,6 +19,7 @@ struct Source {
     /// Inserts made lately, less what the time since has paid off.
     debt: f32,
     debt_at: Time,
+    pulled_until: Time,
 }
 
 impl Source {
@@ -50,7 +55,12 @@ impl Followers {
 
     pub fn install(&mut self, source: UserId, followers: Option<Vec<UserId>>) {
         self.unload(source.0 as usize);
-        let loaded = Source { followers: followers.map(Arc::new), debt: 0.0, debt_at: Time(0) };
+        let loaded = Source {
+            followers: followers.map(Arc::new),
+            debt: 0.0,
+            debt_at: Time(0),
+            pulled_until: Time(0),
+        };
         self.bytes += loaded.bytes();
         *self.sources.get_or_default(source.0 as usize) = Some(Box::new(loaded));
     }
@@ -83,20 +93,20 @@ impl Followers {
         push_limit: usize,
         now: Time,
     ) -> Option<Route> {
+        if now < self.sources.get(source.0 as usize)?.as_deref()?.pulled_until {
+            return Some(Route::Pull);
+        }
         self.edit(source, |followers| {
             if !followers.iter().all(|follower| seats.is_active(*follower)) {
                 Arc::make_mut(followers).retain(|follower| seats.is_active(*follower));
             }
         });
         let source = self.sources.get_mut(source.0 as usize)?.as_deref_mut()?;
-        let Some(followers) =
-            source.followers.as_ref().filter(|followers| followers.len() <= push_limit)
-        else {
-            return Some(Route::Pull);
-        };
+        let Some(followers) = &source.followers else { return Some(Route::Pull) };
         let paid_off = (now.0 - source.debt_at.0).max(0) as f32 / 1_000.0 * push_limit as f32;
         let debt = (source.debt - paid_off).max(0.0) + followers.len() as f32;
-        if debt > BURST_SECONDS * push_limit as f32 {
+        if followers.len() > push_limit || debt > BURST_SECONDS * push_limit as f32 {
+            source.pulled_until = now.plus(PULLED_FOR);
             return Some(Route::Pull);
         }
         (source.debt, source.debt_at) = (debt, now);
