@@ -73,6 +73,22 @@ fn a_failing_filter_answers_promptly_and_reveals_nothing() {
 }
 
 #[test]
+fn what_a_business_withholds_is_not_shown_through_a_share() {
+    let server = Server::start();
+    let keeping = |indexes| {
+        let guest = poster("probe", "x").manifest("business.filter = true");
+        guest.answers("filter", "", &Kept { indexes })
+    };
+    server.deploy(&keeping(vec![0]));
+    let original = string(&server.send_to("probe").expect(200)["items"][0]["id"]);
+    let (share, plain) = (server.share("a", &original), server.say("a", "plain"));
+    assert_eq!(server.home("a").ids(), [plain.as_str(), &share]);
+
+    server.deploy(&keeping(vec![]));
+    assert_eq!(server.home("a").ids(), [plain]);
+}
+
+#[test]
 fn a_failing_merge_or_rank_leaves_the_feed_newest_first() {
     let server = Server::start();
     let ids = [0, 1].map(|_| server.say_with("b", "x", json!({"merge": {"key": "k"}})));

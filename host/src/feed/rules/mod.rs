@@ -2,10 +2,12 @@
 
 mod window;
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use feedloom_proto::window::Role;
 use feedloom_proto::{self as proto, Degraded};
+use foldhash::HashSet;
 
 use super::explain::Trace;
 use super::{Candidate, Feeds, Viewer};
@@ -105,17 +107,10 @@ impl<'a> Rules<'a> {
     pub async fn filter(&mut self, mut candidates: Vec<Candidate>) -> Result<Vec<Candidate>> {
         self.note(|trace| trace.enter_window(&candidates));
         for plugin in self.viewer.plugins.businesses() {
-            let hooks = plugin.manifest().business;
-            let own: Vec<_> =
-                candidates.iter().filter(|it| hooks.filter && is_of(plugin, it)).collect();
-            if own.is_empty() {
-                continue;
+            if plugin.manifest().business.filter {
+                self.filter_business(plugin, &mut candidates).await?;
+                self.note(|trace| trace.filtered(plugin.name(), &candidates));
             }
-            let mut window = self.window(Role::Business, &own, hooks.content, &[]).await?;
-            let kept = self.session(plugin).filter(&mut window).await;
-            let mut is_kept = marks(self.unless_failed(kept).unwrap_or_default());
-            candidates.retain(|candidate| !is_of(plugin, candidate) || is_kept());
-            self.note(|trace| trace.filtered(plugin.name(), &candidates));
         }
         if let Some(view) = self.view.filter(|view| view.hooks.filter && !candidates.is_empty()) {
             let all: Vec<_> = candidates.iter().collect();
@@ -127,6 +122,35 @@ impl<'a> Rules<'a> {
             self.note(|trace| trace.filtered(view.plugin.name(), &candidates));
         }
         Ok(candidates)
+    }
+
+    /// A share shows its original, so a business judges that too, whoever's kind the share is.
+    async fn filter_business(
+        &mut self,
+        plugin: &Arc<Plugin>,
+        candidates: &mut Vec<Candidate>,
+    ) -> Result<()> {
+        let originals = candidates.iter().filter_map(|it| it.original.as_deref());
+        let originals: Vec<_> =
+            originals.map(|record| Candidate { record: record.clone(), original: None }).collect();
+        let mut own: Vec<_> =
+            candidates.iter().chain(&originals).filter(|it| is_of(plugin, it)).collect();
+        if own.is_empty() {
+            return Ok(());
+        }
+        own.sort_by_key(|it| Reverse(it.record.entry.key));
+        own.dedup_by_key(|it| it.record.id());
+        let with_content = plugin.manifest().business.content;
+        let mut window = self.window(Role::Business, &own, with_content, &[]).await?;
+        let kept = self.session(plugin).filter(&mut window).await;
+        let mut is_kept = marks(self.unless_failed(kept).unwrap_or_default());
+        let withheld: HashSet<_> =
+            own.iter().filter(|_| !is_kept()).map(|it| it.record.id()).collect();
+        candidates.retain(|Candidate { record, .. }| {
+            !withheld.contains(&record.id())
+                && record.original().is_none_or(|original| !withheld.contains(&original))
+        });
+        Ok(())
     }
 
     pub async fn merge(&mut self, candidates: &[Candidate]) -> Result<Groups> {
