@@ -107,6 +107,20 @@ CREATE TABLE reactions (
 ) $CLUSTERED;
 CREATE INDEX reactions_by_activity ON reactions (activity, time);
 
+-- `id` is the stamp of its creation. `body` is JSON, and empty in a tombstone.
+CREATE TABLE comments (
+    id $ROWID PRIMARY KEY,
+    activity BIGINT NOT NULL,
+    author BIGINT NOT NULL,
+    app BIGINT NOT NULL,
+    time BIGINT NOT NULL,
+    body TEXT NOT NULL,
+    present BIGINT NOT NULL,
+    stamp BIGINT NOT NULL
+);
+CREATE INDEX comments_by_activity ON comments (activity, present, time, id);
+CREATE INDEX comments_by_author ON comments (author, id);
+
 -- Totals of reactions, comments and shares, kept in the transaction that changes them.
 CREATE TABLE counts (
     activity BIGINT NOT NULL,

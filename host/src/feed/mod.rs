@@ -2,6 +2,7 @@
 
 mod bodies;
 mod candidate;
+mod comments;
 mod cursor;
 mod encode;
 mod explain;

@@ -24,6 +24,12 @@ pub enum Change {
         present: bool,
         time: Time,
     },
+    Comment {
+        id: Stamp,
+        activity: ActivityId,
+        author: UserId,
+        present: bool,
+    },
     Relation {
         relation: Relation,
         old: RelationState,

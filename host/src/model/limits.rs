@@ -7,6 +7,7 @@ pub const PLUGIN_SETTINGS_BYTES: usize = 1 << 20;
 pub const COMPILE_SECONDS: u64 = if cfg!(debug_assertions) { 100 } else { 20 };
 pub const ACTIVITY_BYTES: usize = 64 << 10;
 pub const PROFILE_BYTES: usize = 16 << 10;
+pub const COMMENT_BYTES: usize = 16 << 10;
 pub const JSON_DEPTH_LEVELS: usize = 64;
 pub const BATCH_ACTIVITIES: usize = 1_000;
 /// What one payload may become, such as a feed document with a site's whole history.
@@ -27,3 +28,5 @@ pub const REACTION_KIND_BYTES: usize = 64;
 pub const ACTIVITY_REACTION_KINDS: usize = 200;
 /// Candidates examined for one page; past it, the page is short and `next` leads on.
 pub const SCAN_CANDIDATES: usize = 20_000;
+/// The same, for a page of comments.
+pub const SCAN_COMMENTS: usize = 2_000;

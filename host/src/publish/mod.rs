@@ -1,5 +1,6 @@
 //! Publishing: normalize, validate, store. Fan-out follows behind the acknowledgement.
 
+mod comments;
 mod ingest;
 mod rights;
 mod trials;

@@ -4,6 +4,7 @@ mod activities;
 mod activity_json;
 mod admin;
 mod apps;
+mod comments;
 mod explain;
 mod feeds;
 mod grants;
@@ -16,11 +17,15 @@ mod relation_pages;
 mod relations;
 mod users;
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use utoipa::IntoParams;
 
 use super::Routes;
-use crate::model::{Error, Result, UserName, limits};
+use crate::model::{Card, Error, Result, UserName, limits};
 
 pub fn routes() -> Routes {
     [
@@ -29,6 +34,7 @@ pub fn routes() -> Routes {
         feeds::routes(),
         explain::routes(),
         reactions::routes(),
+        comments::routes(),
         users::routes(),
         relations::routes(),
         relation_pages::routes(),
@@ -69,4 +75,12 @@ fn page_limit(limit: Option<usize>) -> Result<usize> {
         }
         limit => Ok(limit),
     }
+}
+
+/// A page's `users`: the profiles of those who have one.
+fn profiles<'a>(cards: impl IntoIterator<Item = &'a Arc<Card>>) -> BTreeMap<&'a str, &'a RawValue> {
+    let profile = |card: &'a Arc<Card>| {
+        Some((&*card.name, serde_json::from_str(card.profile.as_deref()?).ok()?))
+    };
+    cards.into_iter().filter_map(profile).collect()
 }

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{Paging, page_limit};
+use super::{Paging, page_limit, profiles};
 use crate::feed::{Viewer, open_cursor, seal_cursor};
 use crate::http::call::{Call, Segments};
 use crate::http::reply::Reply;
@@ -164,8 +164,5 @@ async fn list(
         time: row.time,
         closeness: Some(row.closeness).filter(|closeness| shows_closeness && *closeness > 0.0),
     });
-    let users = cards.iter().filter_map(|card| {
-        Some((&*card.name, serde_json::from_str(card.profile.as_deref()?).ok()?))
-    });
-    Ok(Reply::json(&RelationPage { items: items.collect(), users: users.collect(), next }))
+    Ok(Reply::json(&RelationPage { items: items.collect(), users: profiles(&cards), next }))
 }

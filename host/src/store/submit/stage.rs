@@ -8,7 +8,7 @@ use crate::store::activities::{self, Stored, foreign_key};
 use crate::store::sql::{insert, row, sql};
 use crate::store::transaction::Tx;
 use crate::store::value::{list, pairs};
-use crate::store::{codec, outboxes};
+use crate::store::{codec, comments, outboxes};
 
 /// A foreign id within its app, for one actor or for the oldest of any.
 type Name = (AppId, Option<UserId>, String);
@@ -203,6 +203,9 @@ impl Stage {
             .collect();
         remove_rows(tx, &replaced).await?;
         insert_rows(tx, &changed).await?;
+        let deleted = changed.iter().filter(|stored| stored.deleted.is_some());
+        comments::remove_comments_on(tx, deleted.map(|stored| stored.record.id()).collect())
+            .await?;
 
         let reactions =
             self.reactions.kept.into_iter().map(|((user, activity, kind), reaction)| {
