@@ -86,6 +86,10 @@ pub struct Settings {
     /// How log lines are written
     #[arg(long, env = "FEEDLOOM_LOG_FORMAT", value_enum, default_value = "text")]
     pub log_format: LogFormat,
+
+    /// Adds the demo's page and its sign-in without a password. Only `feedloom demo` can set it.
+    #[arg(skip)]
+    pub demo: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -2,6 +2,7 @@
 
 mod backup;
 mod client;
+mod demo;
 mod plugin;
 mod serve;
 mod settings_file;
@@ -26,6 +27,8 @@ enum Command {
     /// Write, test and deploy plugins
     #[command(subcommand)]
     Plugin(plugin::Command),
+    /// Run a throwaway server with a small invented community
+    Demo(demo::Demo),
     /// Save a consistent copy of a running server's database
     Backup(backup::Backup),
     /// Make a data folder from a backup
@@ -38,6 +41,7 @@ pub fn run() -> Result<()> {
     match Cli::from_arg_matches(&matches)?.command {
         Command::Serve(settings) => serve::run(*settings),
         Command::Plugin(command) => command.run(),
+        Command::Demo(demo) => demo.run(),
         Command::Backup(backup) => backup.run(),
         Command::Restore(restore) => restore.run(),
     }

@@ -15,11 +15,16 @@ const LISTEN_BACKLOG: u32 = 4_096;
 pub fn run(settings: Settings) -> Result<()> {
     serve(settings, |address| {
         println!("Feedloom is listening on http://{address}");
+        Ok(())
     })
 }
 
-/// Runs a node until SIGINT or SIGTERM. `ready` is called once it can answer requests.
-pub fn serve(settings: Settings, ready: impl FnOnce(SocketAddr)) -> Result<()> {
+/// Runs a node until SIGINT or SIGTERM. `ready` is called, on a thread of its own, once the node
+/// answers requests; its failure stops the node.
+pub fn serve(
+    settings: Settings,
+    ready: impl FnOnce(SocketAddr) -> Result<()> + Send + 'static,
+) -> Result<()> {
     start_logging(settings.log_format);
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(async {
@@ -27,8 +32,15 @@ pub fn serve(settings: Settings, ready: impl FnOnce(SocketAddr)) -> Result<()> {
         let listener = listen(address)
             .with_context(|| format!("cannot listen on {address}; try another --listen"))?;
         let node = Node::start(settings).await?;
-        ready(listener.local_addr()?);
-        node.serve(listener, stop).await
+        let (address, mut outcome) = (listener.local_addr()?, Ok(()));
+        let ready = async { tokio::task::spawn_blocking(move || ready(address)).await? };
+        let stop = async {
+            tokio::select! {
+                () = stop => {}
+                Err(cause) = ready => outcome = Err(cause),
+            }
+        };
+        node.serve(listener, stop).await.and(outcome)
     });
     // Everything that matters is on disk, and a plugin may still be compiling.
     runtime.shutdown_background();

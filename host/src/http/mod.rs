@@ -2,7 +2,9 @@
 
 mod api;
 mod call;
+mod demo;
 mod health;
+mod html;
 mod openapi;
 mod payload;
 mod problem;
@@ -50,6 +52,8 @@ fn router(services: &Arc<Services>) -> Router {
         openapi::base().merge(api::routes()).merge(health::routes()).split_for_parts();
     router
         .merge(openapi::routes(document))
+        .merge(html::routes())
+        .merge(if services.settings.demo { demo::routes() } else { Router::new() })
         .fallback(problem::no_such_route)
         .method_not_allowed_fallback(problem::method_not_allowed)
         .layer(CatchPanicLayer::custom(problem::panicked))
