@@ -24,5 +24,6 @@ mod relations;
 mod selection;
 mod serving;
 mod shares;
+mod standard;
 mod tiers;
 mod users;

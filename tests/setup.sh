@@ -40,6 +40,9 @@ need_wasm_target() {
 need_test_tools() {
   need_package redis-server redis-server
   need_package nginx nginx
+  need_package make make
+  need_package clang clang
+  need_package wasm-ld lld
   need_package chromium chromium
   need_package chromedriver chromium-driver
   need_postgres

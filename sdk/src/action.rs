@@ -7,7 +7,7 @@ use crate::{Action, Activity, Audience, ForeignName, Reaction};
 /// Builds an activity to publish; `.into()` makes it an [`Action`].
 ///
 /// Setters of optional fields also take an `Option`, and `None` leaves the
-/// field out. When a `foreign_id` is sent again, what is left out is kept.
+/// field out. When a `foreign_id` is sent again, what is left out is kept, but for topics.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Publish(Activity);
@@ -79,6 +79,12 @@ impl Publish {
     pub fn shares(mut self, original: ForeignName) -> Self {
         self.0.refers_to_foreign = Some(original);
         self
+    }
+
+    /// Finishes it as an update of the activity with its `foreign_id`, which is
+    /// skipped if there is none.
+    pub fn into_edit(self) -> Action {
+        Action { action: Some(Meaning::Edit(self.0)) }
     }
 
     fn merge(mut self, key: String, mode: Mode) -> Self {

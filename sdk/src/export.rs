@@ -57,7 +57,7 @@ macro_rules! plugin {
     (@hook normalize $hook:ident) => { $crate::plugin!(@export normalize $hook); };
     (@hook filter $hook:ident) => { $crate::plugin!(@export read $hook); };
     (@hook merge $hook:ident) => { $crate::plugin!(@export read $hook); };
-    (@hook rank $hook:ident) => { $crate::plugin!(@export read $hook); };
+    (@hook rank $hook:ident) => { $crate::plugin!(@export rank $hook); };
     (@hook $other:ident $hook:ident) => {
         compile_error!(concat!(
             "`", stringify!($hook), "` is no hook: name the function normalize, filter, merge or rank"

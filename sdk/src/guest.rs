@@ -3,8 +3,9 @@
 use std::cell::RefCell;
 
 use prost::Message;
+use prost::encoding::{self, WireType};
 
-use crate::{Normalize, ReadHook, Result, log, plugin};
+use crate::{Normalize, ReadHook, Result, Scores, log, plugin};
 
 // Unlike the standard library's copy, this one starts in the module's initial
 // memory, so a small call never pays to grow it.
@@ -26,24 +27,37 @@ pub fn alloc(length: u32) -> u32 {
 }
 
 pub fn normalize(hook: Normalize, pointer: u32, length: u32) -> u64 {
-    call(pointer, length, |input| plugin::normalize(hook, input))
+    call(pointer, length, |input| Ok(plugin::normalize(hook, input)?.encode_to_vec()))
 }
 
 pub fn read<T: Message>(hook: ReadHook<T>, pointer: u32, length: u32) -> u64 {
-    call(pointer, length, |input| plugin::read(hook, input))
+    call(pointer, length, |input| Ok(plugin::read(hook, input)?.encode_to_vec()))
 }
 
-fn call<T: Message>(pointer: u32, length: u32, hook: impl FnOnce(&[u8]) -> Result<T>) -> u64 {
+/// Writes `Scores` in one pass: the generated encoder takes a call for each float.
+pub fn rank(hook: ReadHook<Scores>, pointer: u32, length: u32) -> u64 {
+    call(pointer, length, |input| {
+        let scores: Vec<[u8; 4]> =
+            plugin::read(hook, input)?.scores.into_iter().map(f32::to_le_bytes).collect();
+        let packed = scores.as_flattened();
+        let mut answer = Vec::with_capacity(packed.len() + 8);
+        encoding::encode_key(1, WireType::LengthDelimited, &mut answer);
+        encoding::encode_varint(packed.len() as u64, &mut answer);
+        answer.extend_from_slice(packed);
+        Ok(answer)
+    })
+}
+
+fn call(pointer: u32, length: u32, hook: impl FnOnce(&[u8]) -> Result<Vec<u8>>) -> u64 {
     std::panic::set_hook(Box::new(|panic| log::error(&panic.to_string())));
     let answer = INPUT.with_borrow(|input| {
         let start = (pointer as usize).wrapping_sub(input.as_ptr() as usize);
         hook(&input[start..][..length as usize])
     });
-    let answer = answer.unwrap_or_else(|error| {
+    let bytes = answer.unwrap_or_else(|error| {
         log::error(&error.to_string());
         std::process::abort()
     });
-    let bytes = answer.encode_to_vec();
     let place = (bytes.as_ptr() as u64) << 32 | bytes.len() as u64;
     ANSWER.set(bytes);
     place

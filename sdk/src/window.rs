@@ -1,6 +1,7 @@
 use prost::Message;
 use prost::encoding::{self, DecodeContext, WireType};
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::error::parse_settings;
 use crate::{Activity, Candidate, Kept, Members, Merged, Reader, Record, Result, Role, Scores};
@@ -34,6 +35,13 @@ impl<'a> Window<'a> {
     /// Who is reading, unless they are anonymous.
     pub fn reader(&self) -> Option<&Reader> {
         self.reader.as_ref()
+    }
+
+    /// The reader's profile, or null if they have none or are anonymous.
+    pub fn profile(&self) -> Value {
+        self.reader()
+            .and_then(|reader| serde_json::from_str(&reader.profile).ok())
+            .unwrap_or_default()
     }
 
     /// The manifest's `[settings]`, overlaid by the operator's.
@@ -115,11 +123,7 @@ impl<'a> Window<'a> {
                 6 => window.kinds.push(take_text(wire, input)?),
                 7 => window.records = take(wire, input)?.as_chunks().0,
                 8 => window.content.push(Activity::decode(take(wire, input)?).ok()?),
-                9 => {
-                    window.groups.reserve(window.records.len().saturating_sub(window.groups.len()));
-                    encoding::uint32::merge_repeated(wire, &mut window.groups, input, context)
-                        .ok()?;
-                }
+                9 => window.groups = unpack_numbers(take(wire, input)?, window.records.len()),
                 _ => encoding::skip_field(wire, field, input, context).ok()?,
             }
         }
@@ -135,4 +139,19 @@ fn take<'a>(wire: WireType, input: &mut &'a [u8]) -> Option<&'a [u8]> {
 
 fn take_text<'a>(wire: WireType, input: &mut &'a [u8]) -> Option<&'a str> {
     std::str::from_utf8(take(wire, input)?).ok()
+}
+
+/// Packed varints, several times quicker than the general decoder.
+fn unpack_numbers(packed: &[u8], expected: usize) -> Vec<u32> {
+    let mut numbers = Vec::with_capacity(expected);
+    let (mut number, mut shift) = (0, 0);
+    for byte in packed {
+        number |= u32::from(byte & 0x7f).wrapping_shl(shift);
+        shift += 7;
+        if *byte < 0x80 {
+            numbers.push(number);
+            (number, shift) = (0, 0);
+        }
+    }
+    numbers
 }

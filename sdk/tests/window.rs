@@ -15,6 +15,14 @@ const PLUGIN: Plugin = Plugin {
 };
 
 #[test]
+fn group_numbers_of_several_bytes_arrive() {
+    let reading =
+        (0..300).fold(PLUGIN.read("mine"), |reading, n| reading.candidate("a", record(1, n)));
+    let groups: Vec<u32> = (0..300).map(|n| n.min(200)).collect();
+    assert!(reading.groups(&groups).ranked().into_iter().eq((0..=200).rev()));
+}
+
+#[test]
 fn every_field_of_a_window_arrives() {
     let mut reading =
         PLUGIN.read("mine").as_business().reader("ann", &["chess"]).setting("b", json!(3));

@@ -306,6 +306,13 @@ impl TryFrom<proto::Action> for Action {
             Some(Asked::Retract(_)) => Err(Error::invalid("a retraction must name its actor")),
             Some(Asked::React(reaction)) => react(reaction, false),
             Some(Asked::Unreact(reaction)) => react(reaction, true),
+            Some(Asked::Edit(activity)) => {
+                let draft = Draft::try_from(activity)?;
+                draft.check()?;
+                let target =
+                    draft.target().ok_or(Error::invalid("an edit needs a `foreign_id`"))?;
+                Ok(Self::Edit(target, Box::new(draft.patch)))
+            }
             None => Err(Error::invalid("the action is empty")),
         }
     }

@@ -28,7 +28,9 @@ pub fn normalized(answer: &[u8], manifest: &Manifest) -> Result<Normalized, Faul
     for action in &normalized.actions {
         match &action.action {
             None => return invalid("an action is empty"),
-            Some(Action::Publish(activity)) if !manifest.declares(&activity.kind) => {
+            Some(Action::Publish(activity) | Action::Edit(activity))
+                if !manifest.declares(&activity.kind) =>
+            {
                 return invalid(format!(
                     "kind `{:.100}` is not `{}.` followed by one of the manifest's `kinds`",
                     activity.kind, manifest.name

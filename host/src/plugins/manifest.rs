@@ -30,6 +30,9 @@ pub struct Manifest {
     pub headers: Vec<String>,
     #[serde(default = "default_memory_mib")]
     pub memory_mib: usize,
+    /// Its submissions list the newest first, so their actions are applied in reverse.
+    #[serde(default)]
+    pub newest_first: bool,
     #[serde(default)]
     pub business: BusinessHooks,
     #[serde(default)]

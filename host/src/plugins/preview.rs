@@ -30,7 +30,7 @@ pub struct Preview {
 /// One thing that the payload means.
 #[derive(Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct PreviewedAction {
-    /// `publish`, `retract`, `react` or `unreact`.
+    /// `publish`, `edit`, `retract`, `react` or `unreact`.
     pub action: String,
     /// The activity, the name of the one to retract, or the reaction.
     pub value: Value,
@@ -180,6 +180,13 @@ fn describe(
                 value["refers_to"] = original;
             }
             ("publish", value)
+        }
+        (Some(Asked::Edit(asked)), _) => {
+            let mut value = as_stored(asked.clone().try_into()?, id, now)?;
+            // Without an audience, an edit keeps the one it finds.
+            value["audience"] =
+                json!(asked.audience.as_ref().map(|it| json!({"to": it.to, "except": it.except})));
+            ("edit", value)
         }
         (Some(Asked::Retract(retracted)), _) => ("retract", name(retracted)),
         (Some(Asked::React(given)), _) => ("react", reaction(given)),

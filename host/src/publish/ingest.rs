@@ -52,6 +52,7 @@ impl Publisher {
             recording,
             plugin: Some(name),
             lenient: true,
+            newest_first: plugin.manifest().newest_first,
             ..Submission::default()
         })
     }
@@ -62,11 +63,16 @@ fn actions_of(asked: Vec<proto::Action>, cap: Option<&[Term<UserName>]>) -> Resu
     let capped = |(index, asked): (usize, proto::Action)| {
         let mut action =
             Action::try_from(asked).map_err(|error| error.at(format!("items[{index}]")))?;
-        if let Action::Publish(draft) = &mut action {
-            // A plugin derives topics from the whole payload, so none means none.
-            draft.patch.topics.get_or_insert_default();
-            draft.patch.cap_audience(cap);
-        }
+        let (patch, cap) = match &mut action {
+            Action::Publish(draft) => (&mut draft.patch, cap),
+            // An edit that names no audience keeps the one it finds.
+            Action::Edit(_, patch) if patch.to.is_none() => (&mut **patch, None),
+            Action::Edit(_, patch) => (&mut **patch, cap),
+            _ => return Ok(action),
+        };
+        // A plugin derives topics from the whole payload, so none means none.
+        patch.topics.get_or_insert_default();
+        patch.cap_audience(cap);
         Ok(action)
     };
     asked.into_iter().enumerate().map(capped).collect()

@@ -28,6 +28,8 @@ pub struct Submission {
     pub lenient: bool,
     /// History that is moving in: it raises no live event or notification.
     pub imported: bool,
+    /// Apply the actions in reverse, so that the first listed is the latest to arrive.
+    pub newest_first: bool,
     pub idempotency: Option<Idempotency>,
     pub recording: Option<Box<trials::Pending>>,
 }
@@ -53,7 +55,18 @@ impl Publisher {
         if submission.actions.iter().any(|action| matches!(action, Action::Publish(_))) {
             self.feeds.index.admit(caller.app.id)?;
         }
-        let Submission { actions, plugin, lenient, imported, idempotency, recording } = submission;
+        let Submission {
+            mut actions,
+            plugin,
+            lenient,
+            imported,
+            newest_first,
+            idempotency,
+            recording,
+        } = submission;
+        if newest_first {
+            actions.reverse();
+        }
         let rights =
             Rights { app: caller.app.id, any_app: caller.app.settings.first_party, plugin };
         let submit = Submit { rights, actions, lenient, imported };
@@ -61,10 +74,13 @@ impl Publisher {
         if let Some(pending) = recording {
             Box::pin(self.record(*pending)).await;
         }
-        let output = match output {
+        let mut output = match output {
             Once::Done(outcomes) => outcomes,
             Once::Replayed(receipt) => Box::pin(consistently(|| self.replay(&receipt))).await?,
         };
+        if newest_first {
+            output.reverse();
+        }
         Ok(Written { position, output })
     }
 

@@ -37,7 +37,7 @@ impl Publisher {
         let actions =
             plugin.try_normalize(submission.clone()).await.result.unwrap_or_default().actions;
         let user = actions.into_iter().find_map(|action| match action.action? {
-            Asked::Publish(activity) => Some(activity.actor),
+            Asked::Publish(activity) | Asked::Edit(activity) => Some(activity.actor),
             Asked::Retract(name) => name.actor,
             Asked::React(reaction) | Asked::Unreact(reaction) => Some(reaction.user),
         });
@@ -69,7 +69,11 @@ impl Pending {
                     users.push(user);
                     Some(target)
                 }
-                Action::Edit(target, _) | Action::Delete(target) => Some(target),
+                Action::Edit(target, patch) => {
+                    users.extend(patch.terms().filter_map(Term::user));
+                    Some(target)
+                }
+                Action::Delete(target) => Some(target),
             };
             if let Some(Target::Foreign { actor, .. }) = target {
                 users.extend(actor);

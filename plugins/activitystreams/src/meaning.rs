@@ -76,10 +76,14 @@ fn create(activity: Node, object: Node, sort: &str, request: &Request) -> Result
     if !object.is_embedded() {
         reject!("the `object` of this `{sort}` is only a link, and Feedloom fetches no URL");
     }
-    if sort == "Update" {
-        id(object, "the object of an `Update`")?;
+    if sort == "Create" {
+        return Ok(publish(activity, object, request)?.into());
     }
-    Ok(publish(activity, object, request)?.into())
+    id(object, "the object of an `Update`")?;
+    let post = publish(activity, object, request)?;
+    let addressed = addressing::is_addressed(activity) || addressing::is_addressed(object);
+    // Without addressing, it keeps the post's audience and so cannot stand in for a missed `Create`.
+    Ok(if addressed { post.into() } else { post.audience(None).into_edit() })
 }
 
 /// `activity` is the object itself when that comes bare.

@@ -94,6 +94,8 @@ fn each_verb_does_what_it_means() {
 
     let update = send(by(ANN, "Update", note(json!({"content": "New", "to": BOB})))).activity();
     assert_eq!((update.foreign_id(), &data(&update)["text"]), (NOTE, &json!("New")));
+    let unaddressed = send(by(ANN, "Update", note(json!({})))).actions();
+    assert!(matches!(&unaddressed[..], [Meaning::Edit(post)] if post.audience.is_none()));
     let tombstone = json!({"type": "Tombstone", "id": NOTE});
     assert_eq!(
         send(by(ANN, "Delete", tombstone)).actions(),

@@ -7,7 +7,7 @@ use encoding_rs::{Encoding, UTF_8};
 use feedloom_sdk::{Error, Result, reject};
 use quick_xml::{Reader, events::Event};
 
-use crate::feed::Feed;
+use crate::feed::{Feed, check_count};
 use crate::{atom, json_feed, rss};
 
 /// The feed parsers recurse into extensions.
@@ -60,10 +60,10 @@ fn declared_encoding(body: &[u8]) -> Result<&'static Encoding> {
     }
 }
 
-/// The name of the root element, once the document is known to be whole and shallow.
+/// The name of the root element, once the document is known to be whole, shallow and not too long.
 fn root_of(text: &str) -> Result<String> {
     let mut reader = Reader::from_str(text);
-    let (mut root, mut depth) = (None, 0);
+    let (mut root, mut depth, mut entries) = (None, 0, 0);
     let fault = loop {
         match reader.read_event() {
             Ok(Event::Start(_)) if depth == MAX_DEPTH => {
@@ -76,6 +76,8 @@ fn root_of(text: &str) -> Result<String> {
                 if root.eq_ignore_ascii_case("html") {
                     reject!("the document is a web page: send the site's RSS, Atom or JSON feed");
                 }
+                entries += usize::from(matches!(name, b"item" | b"entry"));
+                check_count(entries)?;
                 depth += 1;
             }
             Ok(Event::End(_)) if depth <= 1 => return Ok(root.unwrap_or_default()),

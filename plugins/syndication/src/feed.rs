@@ -1,8 +1,17 @@
 //! What every format is read into.
 
 use feedloom_sdk::input::Link;
-use feedloom_sdk::text;
+use feedloom_sdk::{Result, reject, text};
 use oxiri::Iri;
+
+const MAX_ENTRIES: usize = 20_000;
+
+pub fn check_count(entries: usize) -> Result<()> {
+    if entries > MAX_ENTRIES {
+        reject!("the feed is over the limit of {MAX_ENTRIES} entries: send it in parts");
+    }
+    Ok(())
+}
 
 #[derive(Default)]
 pub struct Feed {

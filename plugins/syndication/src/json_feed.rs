@@ -4,7 +4,7 @@ use feedloom_sdk::{Result, Value, input, reject};
 use serde::Deserialize;
 
 use crate::date;
-use crate::feed::{Entry, Feed, Words};
+use crate::feed::{Entry, Feed, Words, check_count};
 
 #[derive(Deserialize)]
 struct Document {
@@ -44,6 +44,7 @@ pub fn read(json: &str) -> Result<Feed> {
         reject!("the JSON is no JSON Feed, whose `version` is https://jsonfeed.org/version/1.1");
     }
     let Some(items) = document.items else { reject!("the JSON Feed has no `items`") };
+    check_count(items.len())?;
     Ok(Feed {
         title: document.title.map(Words::Plain).unwrap_or_default(),
         home: document.home_page_url,

@@ -121,6 +121,7 @@ fn a_rejection_names_the_cause() {
         let reason = post(document).rejection();
         assert!(reason.contains(cause), "{reason}");
     }
+    assert!(rss(&[""; 20_001]).rejection().contains("20000 entries"));
     assert!(PLUGIN.submit(NEWS).rejection().contains("?actor="));
 }
 
