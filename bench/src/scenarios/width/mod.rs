@@ -9,11 +9,11 @@ mod users;
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use prost::Message;
 use serde::de::IgnoredAny;
 
-use crate::http::{Client, PROTOBUF, Request};
+use crate::http::{Client, JSON, PROTOBUF, Request};
 use crate::load::{milliseconds, percentile};
 use crate::report::{count, number, print_cells};
 use crate::servers::feedloom::{Feedloom, Store};
@@ -101,7 +101,7 @@ impl Sweep<'_> {
         .await;
     }
 
-    /// Times a JSON listing, which must have at least `items` items.
+    /// Times a JSON listing until it has given `items` items.
     async fn listing(
         &self,
         name: &str,
@@ -109,26 +109,37 @@ impl Sweep<'_> {
         items: usize,
         path: impl Fn(usize) -> String,
     ) {
-        self.row(name, input, async |size, _| {
-            let (time, answer) = self.timed(&Request::get(path(size))).await?;
-            let found = serde_json::from_slice::<Items<IgnoredAny>>(&answer)?.items.len();
-            ensure!(found >= items, "{found} items, not {items}");
-            Ok(time)
-        })
-        .await;
+        self.row(name, input, async |size, _| self.read(&path(size), JSON, items).await).await;
     }
 
-    /// Times a page, which must have at least `items` items, in JSON and in protobuf.
+    /// Like [`Self::listing`], in JSON and then in protobuf.
     async fn page(&self, name: &str, input: Input, items: usize, path: impl Fn(usize) -> String) {
         self.listing(name, input, items, &path).await;
-        self.row(&format!("{name}, protobuf"), input, async |size, _| {
-            let (time, answer) =
-                self.timed(&Request::get(path(size)).header("accept", PROTOBUF)).await?;
-            let found = feedloom_proto::Page::decode(answer)?.items.len();
-            ensure!(found >= items, "{found} items, not {items}");
-            Ok(time)
-        })
-        .await;
+        let read = async |size, _| self.read(&path(size), PROTOBUF, items).await;
+        self.row(&format!("{name}, protobuf"), input, read).await;
+    }
+
+    /// Follows `next` from a short page, because a scan may run out of budget before a rare match.
+    async fn read(&self, path: &str, format: &str, items: usize) -> Result<Duration> {
+        let (mut total, mut found, mut request) = (Duration::ZERO, 0, Request::get(path));
+        loop {
+            let (time, answer) = self.timed(&request.header("accept", format)).await?;
+            let (length, next) = if format == PROTOBUF {
+                let page = feedloom_proto::Page::decode(answer)?;
+                (page.items.len(), page.next)
+            } else {
+                let page: Items<IgnoredAny> = serde_json::from_slice(&answer)?;
+                (page.items.len(), page.next)
+            };
+            total += time;
+            found += length;
+            if found >= items {
+                return Ok(total);
+            }
+            let next = next.with_context(|| format!("{path} has {found} items, not {items}"))?;
+            let separator = if path.contains('?') { '&' } else { '?' };
+            request = Request::get(format!("{path}{separator}cursor={next}"));
+        }
     }
 
     async fn timed(&self, request: &Request) -> Result<(Duration, bytes::Bytes)> {
