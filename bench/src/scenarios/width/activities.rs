@@ -98,7 +98,7 @@ pub(super) async fn time(sweep: &Sweep<'_>) -> Result<()> {
 
 fn comment(id: &str, user: &str) -> Request {
     Request::post(format!("/v1/activities/{id}/comments"))
-        .json(json!({"actor": user, "data": {"text": "Well said"}}))
+        .json(json!({"user": user, "text": "Well said"}))
 }
 
 pub(super) async fn time_reactions(sweep: &Sweep<'_>) -> Result<()> {
