@@ -9,6 +9,8 @@ mod foreign_ids;
 pub mod harness;
 
 mod idempotency;
+mod import_activities;
+mod import_follows;
 mod index_files;
 mod limits;
 mod merging;

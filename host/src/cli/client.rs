@@ -56,7 +56,7 @@ impl Client {
         }
     }
 
-    /// Any answer but a success is an error: a [`Refusal`] if the server said why.
+    /// Any answer but a success is a [`Refusal`].
     pub fn send(
         &self,
         method: &str,
@@ -78,7 +78,8 @@ impl Client {
         if response.status().is_success() {
             return Ok(response);
         }
-        let refusal = response.body_mut().read_json::<Refusal>();
-        Err(refusal.with_context(|| format!("{} answered {}", self.url, response.status()))?.into())
+        // A proxy answers in its own words.
+        let (status, detail) = (response.status().as_u16(), format!("{} refused", self.url));
+        Err(response.body_mut().read_json().unwrap_or(Refusal { status, detail }).into())
     }
 }

@@ -3,6 +3,7 @@
 mod backup;
 mod client;
 mod demo;
+mod import;
 mod plugin;
 mod serve;
 mod settings_file;
@@ -29,6 +30,9 @@ enum Command {
     Plugin(plugin::Command),
     /// Run a throwaway server with a small invented community
     Demo(demo::Demo),
+    /// Bring data into a running server
+    #[command(subcommand)]
+    Import(import::Import),
     /// Save a consistent copy of a running server's database
     Backup(backup::Backup),
     /// Make a data folder from a backup
@@ -42,6 +46,7 @@ pub fn run() -> Result<()> {
         Command::Serve(settings) => serve::run(*settings),
         Command::Plugin(command) => command.run(),
         Command::Demo(demo) => demo.run(),
+        Command::Import(import) => import.run(),
         Command::Backup(backup) => backup.run(),
         Command::Restore(restore) => restore.run(),
     }

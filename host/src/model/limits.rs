@@ -13,6 +13,9 @@ pub const BATCH_ACTIVITIES: usize = 1_000;
 /// What one payload may become, such as a feed document with a site's whole history.
 pub const INGEST_ACTIONS: usize = 20_000;
 pub const BATCH_FOLLOWS: usize = 10_000;
+pub const IMPORT_ROWS: usize = 5_000;
+/// Room for a plugin in base64.
+pub const EXPORT_LINE_BYTES: usize = 24 << 20;
 pub const AUDIENCE_TERMS: usize = 1_000;
 pub const PAGE_ITEMS: usize = 100;
 pub const DEFAULT_PAGE_ITEMS: usize = 30;

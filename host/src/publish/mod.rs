@@ -1,6 +1,7 @@
 //! Publishing: normalize, validate, store. Fan-out follows behind the acknowledgement.
 
 mod comments;
+mod import;
 mod ingest;
 mod rights;
 mod trials;

@@ -22,6 +22,8 @@ pub struct Relate {
     pub needs_approval: bool,
     /// Skip, rather than refuse, a follow across a block.
     pub skip_blocked: bool,
+    /// History that is moving in: it raises no notification.
+    pub imported: bool,
 }
 
 #[derive(Clone, Debug)]

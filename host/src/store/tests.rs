@@ -74,7 +74,7 @@ fn relating(subject: &str, kind: RelationKind, object: &str) -> Relate {
     let (subject, object) = (subject.parse().unwrap(), object.parse().unwrap());
     let change = EdgeChange::Add { time: None, closeness: Some(0.25) };
     let edges = vec![Edge { subject, object, kind, label: String::new(), change }];
-    Relate { edges, needs_approval: false, skip_blocked: false }
+    Relate { edges, needs_approval: false, skip_blocked: false, imported: false }
 }
 
 async fn whole_log(store: &Store) -> Vec<(Position, Change)> {

@@ -54,32 +54,46 @@ pub struct Audience {
 )]
 enum Original {
     Id(String),
-    Named { actor: UserName, foreign_id: String },
+    Named {
+        /// Only an import may leave it out.
+        actor: Option<UserName>,
+        foreign_id: String,
+    },
 }
 
 impl TryFrom<NewActivity> for Draft {
     type Error = Error;
 
     fn try_from(new: NewActivity) -> Result<Self> {
+        if matches!(new.refers_to, Some(Original::Named { actor: None, .. })) {
+            return Err(Error::invalid("`refers_to` needs the `actor` with its `foreign_id`"));
+        }
+        new.into_history()
+    }
+}
+
+impl NewActivity {
+    /// A draft for an import, where a share need not name its original's actor.
+    pub fn into_history(self) -> Result<Draft> {
         let mut patch = Patch {
-            merge: new.merge.map(|merge| Some(merge.into())),
-            weight: new.weight,
-            topics: new.topics,
-            expires: new.expires.map(Some),
-            data: new.data.as_deref().map(compact).transpose()?.map(DataEdit::Replace),
+            merge: self.merge.map(|merge| Some(merge.into())),
+            weight: self.weight,
+            topics: self.topics,
+            expires: self.expires.map(Some),
+            data: self.data.as_deref().map(compact).transpose()?.map(DataEdit::Replace),
             ..Patch::default()
         };
-        if let Some(Audience { to, except }) = new.audience {
+        if let Some(Audience { to, except }) = self.audience {
             // An audience that says who it is for is complete.
             let except = except.or(to.as_ref().map(|_| Vec::new()));
             patch.set_audience(to.as_deref(), except.as_deref())?;
         }
-        let refers_to = new.refers_to.map(|original| match original {
+        let refers_to = self.refers_to.map(|original| match original {
             Original::Id(id) => Target::original(&id),
-            Original::Named { actor, foreign_id } => Target::foreign(Some(actor), foreign_id),
+            Original::Named { actor, foreign_id } => Target::foreign(actor, foreign_id),
         });
-        let NewActivity { actor, kind, time, foreign_id, .. } = new;
-        Ok(Self { actor, kind, time, foreign_id, refers_to: refers_to.transpose()?, patch })
+        let NewActivity { actor, kind, time, foreign_id, .. } = self;
+        Ok(Draft { actor, kind, time, foreign_id, refers_to: refers_to.transpose()?, patch })
     }
 }
 

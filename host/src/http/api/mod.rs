@@ -8,6 +8,7 @@ mod comments;
 mod explain;
 mod feeds;
 mod grants;
+mod import;
 mod ingest;
 mod lists;
 mod plugin_trials;
@@ -43,6 +44,7 @@ pub fn routes() -> Routes {
         plugins::routes(),
         plugin_trials::routes(),
         apps::routes(),
+        import::routes(),
         admin::routes(),
     ]
     .into_iter()

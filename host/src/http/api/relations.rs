@@ -78,6 +78,7 @@ async fn write(call: &Call, edge: Edge) -> Result<Reply> {
         edges: vec![edge],
         needs_approval: !call.caller.is_first_party(),
         skip_blocked: false,
+        imported: false,
     };
     let written = call.store.write(relate).await?;
     let waits = written.output.contains(&Related::Requested);
@@ -174,12 +175,21 @@ struct NewFollows {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct NewFollow {
+pub(super) struct NewFollow {
     user: UserName,
     target: UserName,
     time: Option<Time>,
     #[schema(minimum = 0, maximum = 1)]
     closeness: Option<f64>,
+}
+
+impl NewFollow {
+    /// The edge, if the caller may make it.
+    pub(super) async fn edge(self, call: &Call) -> Result<Edge> {
+        let Self { user, target, time, closeness } = self;
+        call.may_act(Scope::Graph, &user).await?;
+        Ok(Pair { id: user, target }.edge(Follow, FollowDetails { time, closeness }.change()?))
+    }
 }
 
 /// How many follows had each outcome.
@@ -204,13 +214,15 @@ async fn follow_batch(call: Call, payload: Payload) -> Result<Reply> {
         return Err(Error::over_limit("follows in a batch", items.len(), limits::BATCH_FOLLOWS));
     }
     let mut edges = Vec::with_capacity(items.len());
-    for (index, NewFollow { user, target, time, closeness }) in items.into_iter().enumerate() {
-        let change =
-            call.may_act(Scope::Graph, &user).await.and(FollowDetails { time, closeness }.change());
-        let change = change.map_err(|error| error.at(format!("items[{index}]")))?;
-        edges.push(Pair { id: user, target }.edge(Follow, change));
+    for (index, follow) in items.into_iter().enumerate() {
+        edges.push(follow.edge(&call).await.map_err(|error| error.at(format!("items[{index}]")))?);
     }
-    let relate = Relate { edges, needs_approval: !call.caller.is_first_party(), skip_blocked };
+    let relate = Relate {
+        edges,
+        needs_approval: !call.caller.is_first_party(),
+        skip_blocked,
+        imported: false,
+    };
     let Written { position, output } =
         call.store.write_once(relate, payload.idempotency(&call.caller)?).await?;
     let [added, existing, requested, own, blocked] = match output {

@@ -15,7 +15,8 @@ use stage::Stage;
 pub struct Submit {
     pub rights: Rights,
     pub actions: Vec<Action>,
-    /// Skip, rather than refuse, an action on an activity that is deleted or unknown.
+    /// Skip, rather than refuse, an action on an activity that is deleted or unknown; and in
+    /// an import, any action that is refused.
     pub lenient: bool,
     /// History that is moving in: it raises no live event or notification.
     pub imported: bool,

@@ -19,7 +19,10 @@ pub struct Plan<'a, 't> {
 
 impl Plan<'_, '_> {
     pub fn play(mut self) -> Result<Vec<Outcome>> {
-        let Submit { actions, lenient, .. } = self.submit;
+        let Submit { actions, lenient, imported, .. } = self.submit;
+        if *lenient && *imported {
+            return actions.iter().map(|action| self.act_alone(action)).collect();
+        }
         let outcomes = actions.iter().enumerate().map(|(index, action)| match self.act(action) {
             Err(error) if *lenient && matches!(error.code, Code::Deleted | Code::NotFound) => {
                 Ok(Outcome::Skipped(error))
@@ -28,6 +31,15 @@ impl Plan<'_, '_> {
             outcome => outcome,
         });
         outcomes.collect()
+    }
+
+    /// A refusal skips the action, which then leaves no user behind.
+    fn act_alone(&mut self, action: &Action) -> Result<Outcome> {
+        let before = self.tx.bookmark();
+        self.act(action).or_else(|error| {
+            self.tx.rewind(before);
+            if error.is_refusal() { Ok(Outcome::Skipped(error)) } else { Err(error) }
+        })
     }
 
     fn act(&mut self, action: &Action) -> Result<Outcome> {
