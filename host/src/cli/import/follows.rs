@@ -120,10 +120,13 @@ impl Layout {
     /// From the shape that most lines have. The first column follows the second.
     fn from_rows(sample: &[Line]) -> Option<Self> {
         let lines: Vec<_> = sample.iter().filter(|line| !line.is_comment()).collect();
-        let (separator, rows) = SEPARATORS.into_iter().find_map(|separator| {
+        let splitting = |separator, least| {
             let rows = lines.iter().map(|line| (line.number, table::cells_of(line, separator)));
             let rows: Vec<_> = rows.filter(|(_, cells)| cells.len() >= 2).collect();
-            (!rows.is_empty() && rows.len() * 2 >= lines.len()).then_some((separator, rows))
+            (rows.len() >= least).then_some((separator, rows))
+        };
+        let (separator, rows) = [lines.len() / 2 + 1, 1].into_iter().find_map(|least| {
+            SEPARATORS.into_iter().find_map(|separator| splitting(separator, least))
         })?;
         let as_wide = |width| rows.iter().filter(|(_, cells)| cells.len() == width).count();
         let usual = rows.iter().map(|(_, cells)| cells.len()).max_by_key(|w| as_wide(*w))?;
@@ -136,8 +139,11 @@ impl Layout {
         let is_title = |cells: &[String]| cells.len() != usual && separator == ' ';
         let first = (rows.get(words).filter(|_| is_numeric && words * 2 < rows.len()))
             .or_else(|| rows.iter().find(|(_, cells)| !is_title(cells)))?;
+        // A line that starts with a number is a row, if a faulty one, and never a title.
+        let is_row = |line: &&&Line| line.trimmed().first().is_some_and(u8::is_ascii_digit);
+        let first = lines.iter().find(is_row).map_or(first.0, |line| line.number.min(first.0));
         let columns = vec![Column::Follower, Column::Followed, Column::Unnamed, Column::Unnamed];
-        Some(Self { separator, columns, is_named: false, heading_end: first.0 - 1 })
+        Some(Self { separator, columns, is_named: false, heading_end: first - 1 })
     }
 
     fn follow(&self, row: &[String], offset: Option<&Offset>) -> Result<String> {
