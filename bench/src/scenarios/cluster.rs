@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use memchr::memmem;
 
-use super::meter::{page_cost, publish_rate, steady_writes};
+use super::meter::{publish_rate, quiet_page_cost, steady_writes};
 use crate::load::{Pace, drive, percentile};
 use crate::peer::schema::Layout;
 use crate::report::{Row, count};
@@ -23,15 +23,15 @@ pub async fn cluster(stage: &Stage) -> Result<()> {
     // A tenth of the users on every side, each with as many follows and activities as usual.
     let world = &World::generate(stage.options.count(USERS / 10));
     let cluster = format!("Cluster, {} users", count(world.users()));
-    let writes = steady_writes(stage, world);
+    // No writes flow: they cost PostgreSQL so much that subtracting them would drown the pages.
     let embedded = stage.hot_feedloom(world, Store::Embedded, &[]).await?;
-    let embedded_cost = page_cost(stage, &embedded, &writes, "").await?;
+    let embedded_cost = quiet_page_cost(stage, &embedded, &world.readers).await?;
     drop(embedded);
 
     let node = stage.hot_feedloom(world, Store::Cluster, &[]).await?;
     Row::new(
         format!("{cluster}: CPU per hot page"),
-        page_cost(stage, &node, &writes, "").await?.micros,
+        quiet_page_cost(stage, &node, &world.readers).await?.micros,
         " µs",
     )
     .against("embedded", embedded_cost.micros)

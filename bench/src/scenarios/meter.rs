@@ -27,7 +27,7 @@ pub struct PageCost {
 
 impl PageCost {
     fn new(cpu_seconds: f64, pages: &Tally) -> Result<Self> {
-        ensure!(cpu_seconds > 0.0, "the pages' CPU is lost in the noise; raise --seconds");
+        ensure!(cpu_seconds > 0.0, "the pages took too little CPU to measure; raise --seconds");
         Ok(Self { micros: cpu_seconds * 1e6 / pages.done(), rate: pages.rate() })
     }
 }
@@ -90,6 +90,8 @@ pub async fn page_cost(
         "  {} pages/s in {cpu:.2} s of CPU; the writes alone, {alone:.2} s",
         number(pages.rate())
     );
+    // A small difference of two large numbers could meet any target by chance.
+    ensure!(cpu > 1.25 * alone, "the pages' CPU is lost in that of the writes");
     PageCost::new(cpu - alone, &pages)
 }
 
