@@ -23,7 +23,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("{:<40}{:.1?}", "read the standard plugins", start.elapsed());
     for name in ["compile them all", "load them all from the cache"] {
         let start = Instant::now();
-        Plugins::new(cache.path())?.live().warm().await;
+        Plugins::new(cache.path())?.warm().await;
         println!("{name:<40}{:.1?}", start.elapsed());
     }
 
@@ -44,7 +44,18 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         let render = async || active.render(template, "post", &context).await.contains("A title");
         measure(&format!("render one `{template}` item"), render).await;
     }
+
+    let (mut window, before) = (window(30), resident_kib());
+    for _ in 0..1_000_000 {
+        top.session().rank(&mut window, 30).await?;
+    }
+    println!("{:<40}{before:?} to {:?}", "resident KiB, over a million calls", resident_kib());
     Ok(())
+}
+
+fn resident_kib() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    status.split_once("VmRSS:")?.1.split_whitespace().next()?.parse().ok()
 }
 
 fn window(count: usize) -> Window {

@@ -1,5 +1,6 @@
 //! Deploying plugins to a real server, and what they can and cannot do there.
 
+mod abi;
 mod containment;
 pub mod guest;
 mod lifecycle;

@@ -100,8 +100,8 @@ impl Active {
         self.revision
     }
 
-    /// Compiles everything now, so that no request has to wait for it.
-    pub async fn warm(self: Arc<Self>) {
+    /// Compiles everything, starting with what every page needs.
+    pub(super) async fn warm(&self) {
         let fallback = self.plugin(FALLBACK_PLUGIN).map(|plugin| &plugin.package().code);
         let others = self.plugins().map(|plugin| &plugin.package().code);
         for code in fallback.into_iter().chain([&self.template_engine]).chain(others) {

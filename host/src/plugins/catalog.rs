@@ -85,7 +85,7 @@ impl Catalog {
         let enabled = installed.values().filter(|plugin| plugin.history.enabled);
         self.plugins.activate(&enabled.map(|it| it.deployment.clone()).collect::<Vec<_>>());
         self.installed.store(Arc::new(installed));
-        tokio::spawn(self.plugins.live().warm());
+        tokio::spawn(self.plugins.warm());
         Ok(())
     }
 

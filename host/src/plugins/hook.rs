@@ -1,8 +1,10 @@
 //! The ways a plugin is called, and what each call may use.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
-use crate::sandbox::{Budget, Export, Fault, MIB};
+use crate::sandbox::{Budget, Export, Fault, MIB, Patience};
 
 const MAX_MEMORY_BYTES: usize = 1024 * MIB;
 
@@ -33,6 +35,17 @@ impl Hook {
             Self::Rank => Export::Rank,
             Self::Render => Export::Render,
         }
+    }
+
+    pub(super) fn patience(self) -> Patience {
+        let (usual_ms, when_failing_ms) = match self {
+            Self::Normalize => (30_000, 3_000),
+            Self::Filter | Self::Merge | Self::Rank => (2_000, 200),
+            // A page would wait once per item.
+            Self::Render => (2_000, 0),
+        };
+        let [usual, when_failing] = [usual_ms, when_failing_ms].map(Duration::from_millis);
+        Patience { usual, when_failing }
     }
 
     /// Every limit grows with the input, so that no large input fails for its size alone.

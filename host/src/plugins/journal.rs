@@ -6,7 +6,6 @@ use std::{
         OnceLock,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
-    time::Duration,
 };
 
 use metrics::{Counter, counter};
@@ -16,11 +15,9 @@ use utoipa::ToSchema;
 
 use super::Hook;
 use crate::model::Time;
-use crate::sandbox::{Lane, Level, LogLine, Outcome};
+use crate::sandbox::{Lane, Level, LogLine, Outcome, Share};
 
 const LOG_ENTRIES: usize = 500;
-const WRITE_PATIENCE: Duration = Duration::from_secs(30);
-const READ_PATIENCE: Duration = Duration::from_secs(2);
 
 /// One line that a plugin logged, or one of its failures.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -44,10 +41,12 @@ pub struct HookTotals {
     pub nanoseconds: u64,
 }
 
-/// A plugin's logs, totals and lanes.
+/// A plugin's logs, totals and shares of the machine.
 pub struct Journal {
     plugin: String,
-    lanes: [Lane; Hook::ALL.len()],
+    /// Apart, so that a large submission delays no reader.
+    writes: Share,
+    reads: Share,
     meters: [OnceLock<Meters>; Hook::ALL.len()],
     logs: Mutex<Logs>,
 }
@@ -79,16 +78,14 @@ impl Meter {
 
 impl Journal {
     pub(super) fn new(plugin: &str) -> Self {
-        let reads = Lane::new(READ_PATIENCE);
-        let lanes = Hook::ALL.map(|hook| match hook {
-            Hook::Normalize => Lane::new(WRITE_PATIENCE),
-            _ => reads.sibling(),
-        });
-        Self { plugin: plugin.into(), lanes, meters: Default::default(), logs: Mutex::default() }
+        let (writes, reads, meters, logs) = Default::default();
+        Self { plugin: plugin.into(), writes, reads, meters, logs }
     }
 
-    pub(super) fn lane(&self, hook: Hook) -> &Lane {
-        &self.lanes[hook as usize]
+    /// A new version's queue for one hook. It takes turns with the older versions'.
+    pub(super) fn new_lane(&self, hook: Hook) -> Lane {
+        let share = if hook == Hook::Normalize { &self.writes } else { &self.reads };
+        Lane::new(share, hook.patience())
     }
 
     pub(super) fn record<T>(&self, version: u32, hook: Hook, outcome: &Outcome<T>) {

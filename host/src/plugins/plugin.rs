@@ -9,7 +9,7 @@ use super::{
     Failure, Hook, Journal, Manifest, Package, PackageError, Settings, answers, health::Health,
     render::Renderer,
 };
-use crate::sandbox::{Code, Fault, Instance, Outcome, Program};
+use crate::sandbox::{Code, Fault, Instance, Lane, Outcome, Program};
 
 /// A package, ready to be called.
 pub struct Plugin {
@@ -21,6 +21,7 @@ pub struct Plugin {
     pub(super) renderer: Renderer,
     pub(super) journal: Arc<Journal>,
     pub(super) health: Health,
+    lanes: [Lane; Hook::ALL.len()],
 }
 
 impl Plugin {
@@ -36,6 +37,7 @@ impl Plugin {
             program: Program { code: package.code.clone(), prelude: None },
             renderer: Renderer::new(template_engine, &package.files, &settings),
             settings: settings.to_string(),
+            lanes: Hook::ALL.map(|hook| journal.new_lane(hook)),
             package,
             version,
             journal,
@@ -101,6 +103,10 @@ impl Plugin {
         Session { plugin: self.clone(), instance: None }
     }
 
+    pub(super) fn lane(&self, hook: Hook) -> &Lane {
+        &self.lanes[hook as usize]
+    }
+
     async fn call(
         &self,
         instance: &mut Option<Instance>,
@@ -108,7 +114,7 @@ impl Plugin {
         input: Vec<u8>,
     ) -> Outcome<Vec<u8>> {
         let budget = hook.budget(input.len(), self.manifest().memory_mib);
-        self.program.call(instance, self.journal.lane(hook), hook.export(), input, budget).await
+        self.program.call(instance, self.lane(hook), hook.export(), input, budget).await
     }
 
     /// Records a call that served real traffic.

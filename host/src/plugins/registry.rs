@@ -134,6 +134,17 @@ impl Plugins {
         self.snapshot.load().live.clone()
     }
 
+    /// Compiles all that serves, canaries too, so that no request has to wait for it.
+    pub fn warm(&self) -> impl Future<Output = ()> + use<> {
+        let snapshot = self.snapshot.load_full();
+        async move {
+            snapshot.live.warm().await;
+            if let Some((_, with_every_canary)) = snapshot.canaries.first() {
+                with_every_canary.warm().await;
+            }
+        }
+    }
+
     /// Replaces every plugin at once. Requests under way finish with the old ones.
     pub fn activate(&self, deployments: &[Deployment]) {
         self.snapshot.store(Arc::new(Snapshot::new(deployments, &self.template_engine)));

@@ -1,12 +1,12 @@
 //! Runs one plugin's templates in the sandboxed template engine.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc};
 
 use parking_lot::Mutex;
 use serde_json::json;
 
 use super::{Format, Hook, Plugin, manifest::DEFAULT_MEMORY_MIB};
-use crate::sandbox::{Code, Export, Fault, Instance, Lane, Outcome, Program};
+use crate::sandbox::{Code, Export, Fault, Instance, Lane, Outcome, Program, Share};
 
 /// The templates that every kind has. The first of each format stands in for
 /// a plugin's own template of that format.
@@ -60,7 +60,10 @@ impl Renderer {
     pub async fn check(&self) -> Result<(), String> {
         let Program { code, prelude } = self.program.clone();
         let (sources, budget) = prelude.unwrap_or_default();
-        let (program, lane) = (Program { code, prelude: None }, Lane::new(Duration::from_secs(30)));
+        let (program, lane) = (
+            Program { code, prelude: None },
+            Lane::new(&Share::default(), Hook::Render.patience()),
+        );
         let outcome = program.call(&mut None, &lane, Export::Load, sources.into(), budget).await;
         outcome.and_then(read_output).result.map(drop).map_err(|fault| match fault {
             Fault::Answer(reason) => reason,
@@ -83,7 +86,7 @@ impl Plugin {
         let budget = Hook::Render.budget(input.len(), DEFAULT_MEMORY_MIB);
         let Renderer { program, idle } = &self.renderer;
         let mut instance = idle.lock().pop();
-        let lane = self.journal.lane(Hook::Render);
+        let lane = self.lane(Hook::Render);
         let outcome = program.call(&mut instance, lane, Export::Render, input, budget).await;
         let mut idle = idle.lock();
         if idle.len() < IDLE_INSTANCES {

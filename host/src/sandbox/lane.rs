@@ -4,7 +4,7 @@ use std::{
     io,
     sync::{
         Arc, LazyLock,
-        atomic::{AtomicBool, Ordering::Relaxed},
+        atomic::{AtomicU32, Ordering::Relaxed},
     },
     thread,
     time::Duration,
@@ -17,6 +17,7 @@ use tokio::{
 
 use super::{Fault, Outcome};
 
+const STREAK_CALLS: u32 = 8;
 /// A call that wasted its time keeps its turn this many times as long again.
 const REST_FACTOR: u32 = 7;
 const LONGEST_REST: Duration = Duration::from_millis(100);
@@ -27,35 +28,69 @@ static THREADS: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
     builder.thread_name("plugin").on_thread_start(yield_to_requests).build()
 });
 
-/// The queue for one hook's long calls.
+/// One plugin's share of the machine: a quarter of the cores, and at least one.
+#[derive(Clone, Debug)]
+pub struct Share(Arc<Semaphore>);
+
+impl Default for Share {
+    fn default() -> Self {
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        Self(Arc::new(Semaphore::new(cores.div_ceil(4))))
+    }
+}
+
+/// How long a call may wait for its turn.
+#[derive(Clone, Copy, Debug)]
+pub struct Patience {
+    pub usual: Duration,
+    /// When the calls before it all failed, so that waiting is likely in vain.
+    pub when_failing: Duration,
+}
+
+/// The queue for the long calls of one hook of one version.
 #[derive(Debug)]
 pub struct Lane {
     turns: Arc<Semaphore>,
-    patience: Duration,
-    /// The last call was long, so the next is not tried on an async worker.
-    slow: AtomicBool,
+    patience: Patience,
+    long: Streak,
+    failed: Streak,
+}
+
+/// How many calls in a row had some property. One odd input makes no streak.
+#[derive(Debug, Default)]
+struct Streak(AtomicU32);
+
+impl Streak {
+    fn holds(&self) -> bool {
+        self.0.load(Relaxed) >= STREAK_CALLS
+    }
+
+    /// Writes nothing in the steady state, so that cores do not contend.
+    fn note(&self, continues: bool) {
+        let _ = self.0.fetch_update(Relaxed, Relaxed, |calls| match continues {
+            true => (calls < STREAK_CALLS).then_some(calls + 1),
+            false => (calls > 0).then_some(0),
+        });
+    }
 }
 
 impl Lane {
-    /// A lane a quarter of the machine wide, in which a call waits at most `patience`.
-    pub fn new(patience: Duration) -> Self {
-        let cores = thread::available_parallelism().map_or(1, usize::from);
-        Self { turns: Arc::new(Semaphore::new(cores.div_ceil(4))), patience, slow: false.into() }
+    pub fn new(share: &Share, patience: Patience) -> Self {
+        let (long, failed) = Default::default();
+        Self { turns: share.0.clone(), patience, long, failed }
     }
 
-    /// A lane for another hook, which takes turns with this one.
-    pub fn sibling(&self) -> Self {
-        Self { turns: self.turns.clone(), patience: self.patience, slow: false.into() }
-    }
-
+    /// Whether calls have lately all been long, so that none is worth trying on an async worker.
     pub(super) fn is_slow(&self) -> bool {
-        self.slow.load(Relaxed)
+        self.long.holds()
     }
 
-    pub(super) fn set_slow(&self, slow: bool) {
-        if self.is_slow() != slow {
-            self.slow.store(slow, Relaxed);
-        }
+    pub(super) fn note_length(&self, was_long: bool) {
+        self.long.note(was_long);
+    }
+
+    pub(super) fn note_result(&self, failed: bool) {
+        self.failed.note(failed);
     }
 
     pub(super) fn try_turn(&self) -> Option<Turn> {
@@ -70,7 +105,9 @@ impl Lane {
         &self,
         permit: impl Future<Output = Result<T, E>>,
     ) -> Result<T, Fault> {
-        let permit = tokio::time::timeout(self.patience, permit).await;
+        let Patience { usual, when_failing } = self.patience;
+        let patience = if self.failed.holds() { when_failing } else { usual };
+        let permit = tokio::time::timeout(patience, permit).await;
         permit.ok().and_then(Result::ok).ok_or(Fault::Busy)
     }
 }

@@ -15,7 +15,7 @@ mod program;
 pub use code::{CodeCache, Compiler, compile_for_parent};
 pub use inspect::{Outline, inspect};
 pub use instance::Instance;
-pub use lane::Lane;
+pub use lane::{Lane, Patience, Share};
 pub use outcome::{Budget, Fault, Level, LogLine, Outcome, Usage};
 pub use program::{Code, Export, Program};
 

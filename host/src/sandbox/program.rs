@@ -3,10 +3,11 @@
 use std::{
     sync::{Arc, OnceLock},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use tokio::sync::{OnceCell, oneshot};
 
@@ -20,6 +21,8 @@ const INLINE_MEMORY_BYTES: usize = 4 * MIB;
 const INLINE_INPUT_BYTES: usize = 256 * 1024;
 /// Catches work that fuel underrates, such as faulting in pages.
 const INLINE_TIME: Duration = Duration::from_millis(5);
+/// So that code which cannot be compiled here does not start a compiler on every call.
+const COMPILE_RETRY: Duration = Duration::from_secs(30);
 
 /// A function that a guest may export.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,12 +59,13 @@ pub struct Code {
     digest: OnceLock<String>,
     cache: CodeCache,
     linked: OnceCell<Arc<Linked>>,
+    last_failure: Mutex<Option<(Instant, Fault)>>,
 }
 
 impl Code {
     pub fn new(wasm: Bytes, cache: &CodeCache) -> Arc<Self> {
-        let (digest, linked) = Default::default();
-        Arc::new(Self { wasm, digest, cache: cache.clone(), linked })
+        let (digest, linked, last_failure) = Default::default();
+        Arc::new(Self { wasm, digest, cache: cache.clone(), linked, last_failure })
     }
 
     pub fn wasm(&self) -> &Bytes {
@@ -81,8 +85,21 @@ impl Code {
     async fn linked(self: &Arc<Self>) -> Result<&Arc<Linked>, Fault> {
         match self.linked.get() {
             Some(linked) => Ok(linked),
-            None => Box::pin(self.linked.get_or_try_init(|| self.clone().link())).await,
+            None => {
+                Box::pin(self.linked.get_or_try_init(|| self.link_unless_it_just_failed())).await
+            }
         }
+    }
+
+    async fn link_unless_it_just_failed(self: &Arc<Self>) -> Result<Arc<Linked>, Fault> {
+        if let Some((when, fault)) = &*self.last_failure.lock()
+            && when.elapsed() < COMPILE_RETRY
+        {
+            return Err(fault.clone());
+        }
+        let linked = self.clone().link().await;
+        linked
+            .inspect_err(|fault| *self.last_failure.lock() = Some((Instant::now(), fault.clone())))
     }
 
     /// A thread of its own, because the runtime would wait for it at shutdown.
@@ -133,8 +150,9 @@ impl Program {
             };
             let outcome = instance.call(linked, export, &input, slice);
             let overran = matches!(outcome.result, Err(Fault::Fuel(_) | Fault::Memory(_)));
-            lane.set_slow(overran || is_long(outcome.usage));
+            lane.note_length(overran || is_long(outcome.usage));
             if !overran {
+                lane.note_result(outcome.result.is_err());
                 *kept = keep(instance, &outcome);
                 return Outcome { budget, ..outcome };
             }
@@ -183,7 +201,8 @@ impl Program {
             (outcome, instance)
         };
         let (outcome, instance) = turn.run(call).await?;
-        lane.set_slow(is_long(outcome.usage));
+        lane.note_length(is_long(outcome.usage));
+        lane.note_result(outcome.result.is_err());
         *kept = instance;
         Ok(outcome)
     }

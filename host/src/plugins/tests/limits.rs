@@ -134,3 +134,55 @@ async fn other_plugins_are_served_while_one_burns_its_budget() {
     assert!(!burning.is_finished());
     assert!(matches!(burning.await.unwrap(), Err(Fault::Fuel(_))));
 }
+
+#[tokio::test]
+async fn one_costly_input_does_not_queue_a_plugins_other_calls() {
+    let loops_on_large_windows =
+        plugin(doing("(if (i32.gt_u (local.get $len) (i32.const 1000)) (then (loop (br 0))))"));
+    filter(&loops_on_large_windows, 1).await.unwrap();
+    let costly = loops_on_large_windows.clone();
+    let burning = tokio::spawn(async move { filter(&costly, 4000).await });
+    tokio::task::yield_now().await;
+    assert_eq!(filter(&loops_on_large_windows, 1).await, Ok(vec![0]));
+    assert!(!burning.is_finished());
+}
+
+#[tokio::test]
+async fn calls_do_not_pile_up_behind_a_hook_that_always_fails() {
+    let burner = plugin(doing(LOOP));
+    let calls = (0..300).map(|_| filter(&burner, 1));
+    for _ in 0..8 {
+        assert!(matches!(filter(&burner, 1).await, Err(Fault::Fuel(_))));
+    }
+    let faults = futures_util::future::join_all(calls).await;
+    assert!(faults.iter().filter(|fault| **fault == Err(Fault::Busy)).count() > 200);
+}
+
+/// Resident memory is the whole process's, so the calls are made in one of their own.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn memory_is_flat_over_many_instances() {
+    if std::env::var_os("MEASURING_ALONE").is_none() {
+        let alone = std::process::Command::new(std::env::current_exe().unwrap())
+            .arg("memory_is_flat_over_many_instances")
+            .env("MEASURING_ALONE", "1")
+            .output();
+        let report = String::from_utf8(alone.unwrap().stdout).unwrap();
+        return assert!(report.contains("ok. 1 passed"), "{report}");
+    }
+    let resident_pages = || -> usize {
+        let sizes = std::fs::read_to_string("/proc/self/statm").unwrap();
+        sizes.split(' ').nth(1).unwrap().parse().unwrap()
+    };
+    let (healthy, crashing) = (plugin(doing("")), plugin(doing(CRASH)));
+    let call = async |times| {
+        for call in 0..times {
+            let plugin = if call % 10 == 0 { &crashing } else { &healthy };
+            assert_eq!(filter(plugin, 30).await.is_err(), call % 10 == 0);
+        }
+    };
+    call(6_000).await;
+    let before = resident_pages();
+    call(if cfg!(debug_assertions) { 30_000 } else { 1_000_000 }).await;
+    assert!(resident_pages() < before + 200, "from {before} to {} pages", resident_pages());
+}
