@@ -2,6 +2,7 @@
 
 mod bursts;
 mod cluster;
+mod containment;
 mod content;
 mod crowds;
 mod import;
@@ -62,6 +63,8 @@ pub enum Scenario {
     Storage,
     /// A cached public page against axum's ceiling
     Public,
+    /// Pages while another plugin burns its fuel
+    Containment,
     /// `feedloom import activities`
     Import,
     /// Pages and publishes on a real follow graph
@@ -100,6 +103,7 @@ impl Scenario {
             Self::Cache => content::cache(stage).await,
             Self::Storage => content::storage(stage).await,
             Self::Public => pages::public(stage).await,
+            Self::Containment => containment::burners(stage).await,
             Self::Import => import::activities(stage).await,
             Self::Graph => worlds::real_graph(stage).await,
             Self::Cluster => cluster::cluster(stage).await,
