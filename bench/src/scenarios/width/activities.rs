@@ -131,6 +131,7 @@ pub(super) async fn time_reactions(sweep: &Sweep<'_>) -> Result<()> {
         Request::post(format!("/v1/users/liked{size}/inbox/marks")).json(json!({"read": "all"}))
     };
     sweep.route("`POST inbox/marks`", crowd, mark).await;
+    sweep.page("`GET /v1/hot`", FIXED, 1, |_| "/v1/hot".into()).await;
     sweep.listing("`GET /v1/notifications`", FIXED, 1, |_| "/v1/notifications".into()).await;
 
     let posts = (0..100).map(|_| post("counted", "", &mut rng()));

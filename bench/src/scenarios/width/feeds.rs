@@ -90,7 +90,6 @@ async fn long_histories(sweep: &Sweep<'_>) -> Result<()> {
         let request = |size, _| Request::get(format!("/u/prolific{size}{page}"));
         sweep.route(&format!("`GET /u/ID{page}`"), history, request).await;
     }
-    sweep.page("`GET /v1/hot`", super::FIXED, 1, |_| "/v1/hot".into()).await;
     Ok(())
 }
 
