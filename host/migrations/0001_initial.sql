@@ -13,6 +13,8 @@ CREATE TABLE head (
     secret $BYTES NOT NULL
 );
 
+$POSTGRES_ONLY CREATE TABLE lineage AS SELECT CAST(NULL AS TEXT) AS name;
+
 -- One row per commit, under the position of its last change.
 CREATE TABLE changes (
     position $ROWID PRIMARY KEY,
@@ -76,11 +78,12 @@ CREATE INDEX activities_by_chain ON activities (chain, time, id) WHERE chain IS 
 CREATE INDEX tombstones_by_actor ON activities (actor) WHERE deleted IS NOT NULL;
 
 CREATE TABLE contents (
-    id $ROWID PRIMARY KEY,
+    id $ROWID NOT NULL,
     time BIGINT NOT NULL,
     stamp BIGINT NOT NULL,
-    body $BYTES NOT NULL
-);
+    body $BYTES NOT NULL,
+    PRIMARY KEY (id $AND_TIME)
+) $BY_TIME;
 
 -- `kind` and `topics` are hashes that narrow a scan. `own` marks the actor's own outbox, and
 -- `late` a row that was written over an hour after its time.
@@ -93,6 +96,7 @@ CREATE TABLE outboxes (
     own BIGINT NOT NULL,
     late BIGINT NOT NULL,
     PRIMARY KEY (outbox, time, id)
+    $POSTGRES_ONLY INCLUDE (kind, topics, own, late)
 ) $CLUSTERED;
 CREATE INDEX late_arrivals ON outboxes (outbox, id) WHERE late = 1;
 

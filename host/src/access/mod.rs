@@ -45,6 +45,14 @@ pub fn new_key() -> String {
     format!("flk_{}", BASE64_URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>()))
 }
 
+/// A key that only those who know `secret` can make.
+pub fn key_from(secret: &[u8]) -> String {
+    format!(
+        "flk_{}",
+        BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest([b"admin key", secret].concat()))
+    )
+}
+
 pub fn hash_key(key: &str) -> [u8; 32] {
     Sha256::digest(key).into()
 }

@@ -27,6 +27,8 @@ async fn check_health() -> &'static str {
 }
 
 /// Whether this node should be sent requests
+///
+/// 503 while it stops, and once it has been out of touch with PostgreSQL for 10 seconds.
 #[utoipa::path(get, path = "/readyz", tag = "operations", security(()),
     responses((status = 200, description = "Ready", body = String)))]
 async fn check_readiness(State(services): State<Arc<Services>>) -> Result<&'static str> {
@@ -52,6 +54,7 @@ impl Services {
         }
         gauge!("feedloom_memory_budget_bytes").set(self.settings.memory.as_u64() as f64);
         gauge!("feedloom_position").set(self.recent.applied().0 as f64);
+        gauge!("feedloom_log_unconfirmed_seconds").set(self.freshness.age());
         if self.redis.is_configured() {
             gauge!("feedloom_redis_up").set(u8::from(self.redis.is_up()));
         }

@@ -21,6 +21,7 @@ use tower_http::catch_panic::CatchPanicLayer;
 
 pub use server::serve;
 
+use crate::cache::Freshness;
 use crate::config::Settings;
 use crate::feed::Feeds;
 use crate::plugins::Catalog;
@@ -33,7 +34,8 @@ pub struct Services {
     pub catalog: Catalog,
     pub settings: Settings,
     pub metrics: PrometheusHandle,
-    /// Cancelled when the server begins to stop.
+    pub freshness: Freshness,
+    /// Cancelled when the server begins to stop, or these services are replaced.
     pub stopping: CancellationToken,
 }
 

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::http::{Method, Request};
+use axum::response::IntoResponse;
 use futures_util::FutureExt;
+use futures_util::future::{Either, ok};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -22,7 +24,7 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 /// Serves until `services.stopping`, then waits for the requests under way.
-pub async fn serve(listener: TcpListener, services: Arc<Services>) {
+pub async fn serve(listener: Arc<TcpListener>, services: Arc<Services>) {
     let router = super::router(&services);
     let latencies: &'static Latencies = Box::leak(Box::default());
     let connections = GracefulShutdown::new();
@@ -36,10 +38,17 @@ pub async fn serve(listener: TcpListener, services: Arc<Services>) {
             }
         };
         let _ = stream.set_nodelay(true);
-        let router = router.clone();
+        let (router, services) = (router.clone(), services.clone());
         let service = service_fn(move |request: Request<Incoming>| {
+            // Here, so that no route can show what has been withdrawn, or honour a revoked key.
+            if let Err(stale) = services.freshness.check()
+                && !matches!(request.uri().path(), "/healthz" | "/metrics")
+            {
+                return Either::Left(ok(stale.into_response()));
+            }
             let (latency, started) = (latencies.of(&request), Instant::now());
-            router.clone().call(request).inspect(move |_| latency.record(started.elapsed()))
+            let response = router.clone().call(request);
+            Either::Right(response.inspect(move |_| latency.record(started.elapsed())))
         });
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())

@@ -56,6 +56,8 @@ pub struct TimelineUpdate<'a> {
 pub struct Restored {
     /// The log must be applied from here.
     pub mark: Mark,
+    /// The checkpoint of files that were given up because the log does not pass through it.
+    pub stranded: Option<Mark>,
     pub(super) files: Option<Files>,
     pub(super) seat_pages: Vec<(usize, Vec<u8>)>,
     pub(super) pulled: Vec<(Outbox, Run)>,
@@ -72,13 +74,15 @@ impl Restored {
         let (last, epoch) = (store.last_mark().await?, store.identity().epoch);
         let read =
             tokio::task::spawn_blocking(move || Self::read(&folder, cache_bytes, epoch)).await;
+        let mut stranded = None;
         let cause = match read.map_err(anyhow::Error::from).flatten() {
             Err(cause) => cause,
+            Ok(found) if store.commits_after(found.mark).await?.is_none() => {
+                stranded = Some(found.mark);
+                anyhow::anyhow!("the change log does not pass through their checkpoint")
+            }
             Ok(found) if last.position.0.saturating_sub(found.mark.position.0) > REPLAY_CHANGES => {
                 anyhow::anyhow!("they are too far behind the database")
-            }
-            Ok(found) if store.commits_after(found.mark).await?.is_none() => {
-                anyhow::anyhow!("the change log does not pass through their checkpoint")
             }
             Ok(found) => return Ok(found),
         };
@@ -88,7 +92,7 @@ impl Restored {
                 "rebuilding the index files from the database"
             );
         }
-        Ok(Self { mark: last, ..Self::default() })
+        Ok(Self { mark: last, stranded, ..Self::default() })
     }
 
     fn read(folder: &Path, cache_bytes: usize, epoch: u32) -> Result<Self> {

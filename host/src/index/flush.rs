@@ -202,6 +202,12 @@ impl Index {
         drop(flushed);
     }
 
+    /// Lets go of the files, for another index to use their folder.
+    pub async fn close_files(&self) {
+        let files = self.files.write().take();
+        let _ = tokio::task::spawn_blocking(move || drop(files)).await;
+    }
+
     pub(super) async fn read_files(&self, reader: UserId) -> Option<Run> {
         let (files, depth) = (self.files.read().clone()?, self.limits.depth);
         let read = tokio::task::spawn_blocking(move || files.timeline(reader, depth)).await;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::access::new_key;
+use crate::access::{key_from, new_key};
 
 pub const DATABASE_FILE: &str = "feedloom.db";
 
@@ -36,8 +36,9 @@ impl Folder {
         }
     }
 
-    /// The `given` key or else the folder's own, which is made on first use.
-    pub fn admin_key(&self, given: Option<&str>) -> Result<String> {
+    /// The `given` key or else the folder's own, which is made on first use: from the
+    /// `shared_secret` of a cluster, so that all its nodes make the same.
+    pub fn admin_key(&self, given: Option<&str>, shared_secret: Option<&[u8]>) -> Result<String> {
         let file = self.path.join("admin.key");
         let key = match given {
             Some(key) => key.to_owned(),
@@ -45,7 +46,7 @@ impl Folder {
                 if !file.exists() {
                     // A temporary file is readable by its owner only, and appears whole or not at all.
                     let mut new = tempfile::NamedTempFile::new_in(&self.path)?;
-                    writeln!(new, "{}", new_key())?;
+                    writeln!(new, "{}", shared_secret.map_or_else(new_key, key_from))?;
                     new.as_file().sync_all()?;
                     new.persist(&file)?;
                 }

@@ -7,12 +7,13 @@ use tokio::sync::mpsc;
 use tokio::time::MissedTickBehavior;
 
 use crate::http::Services;
-use crate::model::{Commit, Error, Mark};
+use crate::model::{Commit, Error, Mark, Time};
 use crate::store::Committed;
 
 const POLL_SHARED: Duration = Duration::from_millis(10);
 /// With no other writer, only a commit whose outcome was unknown is found by polling.
 const POLL_ALONE: Duration = Duration::from_secs(1);
+const RETRY_AFTER: Duration = Duration::from_millis(250);
 
 pub struct Follower {
     services: Arc<Services>,
@@ -24,9 +25,8 @@ pub enum Stalled {
     /// Trying again may work.
     #[error(transparent)]
     Database(#[from] Error),
-    #[error(
-        "the change log no longer passes through this node's position; start it again to rebuild"
-    )]
+    /// It was trimmed, or the database restored. Everything derived must be made anew.
+    #[error("the change log no longer passes through this node's position")]
     LogDiverged,
 }
 
@@ -46,16 +46,32 @@ impl Follower {
         loop {
             let outcome = tokio::select! {
                 Some(Committed { commit, acknowledge }) = commits.recv() => {
+                    // Own commits reveal those of others, so a busy writer seldom needs to poll.
+                    if self.services.freshness.age() < POLL_ALONE {
+                        poll.reset();
+                    }
                     let outcome = self.take_own(commit).await;
+                    if outcome.is_err() {
+                        // A removal holds at once on the node that acknowledges it.
+                        self.services.freshness.lapse();
+                    }
                     acknowledge();
                     outcome
                 }
                 _ = poll.tick() => self.catch_up().await,
             };
-            if let Err(stalled @ Stalled::LogDiverged) = outcome {
-                return Err(stalled.into());
+            match outcome {
+                Ok(()) => {}
+                Err(Stalled::Database(_)) => poll.reset_after(RETRY_AFTER),
+                Err(Stalled::LogDiverged) => break,
             }
         }
+        self.services.freshness.lapse();
+        drop(commits);
+        while self.services.store.renew_if_restored().await.is_err() {
+            tokio::time::sleep(RETRY_AFTER).await;
+        }
+        Err(Stalled::LogDiverged.into())
     }
 
     async fn take_own(&mut self, commit: Commit) -> Result<(), Stalled> {
@@ -74,18 +90,16 @@ impl Follower {
 
     pub async fn catch_up(&mut self) -> Result<(), Stalled> {
         loop {
-            let commits = self
-                .services
-                .store
-                .commits_after(self.applied)
-                .await?
-                .ok_or(Stalled::LogDiverged)?;
-            if commits.is_empty() {
-                return Ok(());
-            }
+            let asked = Time::now();
+            let (commits, is_end) =
+                self.services.store.follow_log(self.applied).await?.ok_or(Stalled::LogDiverged)?;
             self.services.index.records.prime_published(&commits).await?;
             for commit in &commits {
                 self.apply(commit).await?;
+            }
+            if is_end {
+                self.services.freshness.confirm(asked);
+                return Ok(());
             }
         }
     }

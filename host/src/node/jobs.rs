@@ -4,15 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use tokio::task::JoinSet;
 
+use super::Tasks;
 use crate::http::Services;
 use crate::model::{Position, Result, Time};
 
 const SECOND: Duration = Duration::from_secs(1);
 const MINUTE: Duration = Duration::from_secs(60);
-
-type Tasks = JoinSet<anyhow::Result<()>>;
 
 pub fn spawn(services: &Arc<Services>, tasks: &mut Tasks) {
     let mut every = |period: Duration, job| repeat(tasks, services, period, job);
@@ -25,6 +23,7 @@ pub fn spawn(services: &Arc<Services>, tasks: &mut Tasks) {
         Box::pin(async { services.plugins.recordings.forget_old(Time::now()) }.map(Ok))
     });
     every(5 * SECOND, |services| Box::pin(trim_log(services)));
+    every(60 * MINUTE, |services| Box::pin(keep_partitions(services)));
     if let Some(retention) = services.settings.retention {
         every((retention / 10).clamp(SECOND, MINUTE), |services| {
             Box::pin(remove_old_activities(services))
@@ -50,7 +49,22 @@ async fn trim_log(services: &Services) -> Result<()> {
     let retained =
         Position(services.recent.applied().0.saturating_sub(services.settings.log_retention));
     // This node's own checkpoint stays in the log, so that a restart keeps its warm readers.
-    services.store.trim_log(retained.min(services.index.checkpoint().unwrap_or(retained))).await
+    let kept_from = retained.min(services.index.checkpoint().unwrap_or(retained));
+    if services.store.trim_log(kept_from).await.is_err() && services.store.is_shared() {
+        // Writes are refused after the loss of a commit that was seen, even one not yet applied.
+        services.store.renew_if_restored().await?;
+    }
+    Ok(())
+}
+
+async fn keep_partitions(services: &Services) -> Result<()> {
+    // A partition is dropped only once its activities are gone.
+    remove_old_activities(services).await?;
+    let now = Time::now();
+    services
+        .store
+        .keep_partitions(now, services.settings.retention.map(|span| now.minus(span)))
+        .await
 }
 
 async fn remove_old_activities(services: &Services) -> Result<()> {

@@ -7,9 +7,6 @@ use super::dialect::{self, Location};
 use super::sql::sql;
 use crate::model::{Code, Error, Result};
 
-/// Ids that a restored database skips, so that none given out since the backup is given again.
-const SKIPPED_IDS: u64 = 1 << 28;
-
 impl Store {
     /// Writes a consistent copy of the database to a new file, while writes go on.
     ///
@@ -24,11 +21,7 @@ impl Store {
         sql("VACUUM INTO $1").bind(&*file.to_string_lossy()).run(self.pool.db()).await?;
         let copy = dialect::open(&Location::Sqlite(file.to_owned()), 0).await;
         let mut copy = copy.map_err(Error::internal)?.1.connect().await?;
-        sql("UPDATE head SET epoch = $1, last_activity = last_activity + $2")
-            .bind(super::log::new_epoch())
-            .bind(SKIPPED_IDS)
-            .run(copy.db())
-            .await?;
+        super::history::renew(&mut copy).await?;
         copy.close().await
     }
 }

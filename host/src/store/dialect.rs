@@ -1,25 +1,24 @@
 //! All that differs between SQLite and PostgreSQL.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::sync::Arc;
 
 use anyhow::Context;
 use sqlx::migrate::{Migration, MigrationType, Migrator};
 use sqlx::pool::PoolOptions;
-use sqlx::postgres::PgConnectOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{AssertSqlSafe, ConnectOptions, SqlSafeStr};
+use tokio_util::sync::CancellationToken;
 
-use super::sql::{Connection, Pool};
+use super::postgres::Postgres;
+use super::sql::{Connection, Lane, Pool};
 use crate::model::Result;
 
 const MIGRATIONS: [(&str, &str); 1] =
     [("initial", include_str!("../../migrations/0001_initial.sql"))];
 const SQLITE_READERS: u32 = 4;
-const POSTGRES_READERS: u32 = 8;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// Room for a bulk insert of every length, on each table.
-const CACHED_STATEMENTS: usize = 600;
+pub const CACHED_STATEMENTS: usize = 600;
 
 /// Where the database is. It has no `Debug`, as a URL may hold a password.
 #[derive(Clone)]
@@ -93,12 +92,32 @@ impl Dialect {
         }
     }
 
+    /// [`Self::first_of_outboxes`], newest first.
+    pub fn newest_of_outboxes(self, condition: &str, limit: &str) -> String {
+        const ORDER: &str = "time DESC, id DESC";
+        if self == Self::Sqlite {
+            return self.first_of_outboxes(condition, ORDER, limit);
+        }
+        // A few rows of each outbox show how far back any must be read.
+        let floor = format!(
+            "SELECT time FROM LIST($1) AS source, LATERAL (
+                 SELECT time FROM outboxes WHERE outbox = source.value AND {condition}
+                 ORDER BY time DESC LIMIT least({limit}, 2 * {limit} / greatest(cardinality($1), 1) + 1)
+             ) AS sample ORDER BY time DESC OFFSET greatest({limit} - 1, 0) LIMIT 1"
+        );
+        let bounded = format!("{condition} AND time >= coalesce(({floor}), {})", i64::MIN + 1);
+        self.first_of_outboxes(&bounded, ORDER, limit)
+    }
+
     fn migrator(self) -> Migrator {
         let migrations = MIGRATIONS.iter().zip(1..).map(|((name, text), version)| {
             let text = text
                 .replace("$BYTES", self.pick("BLOB", "BYTEA"))
                 .replace("$ROWID", self.pick("INTEGER", "BIGINT"))
-                .replace("$CLUSTERED", self.pick("WITHOUT ROWID", ""));
+                .replace("$CLUSTERED", self.pick("WITHOUT ROWID", ""))
+                .replace("$AND_TIME", self.pick("", ", time"))
+                .replace("$BY_TIME", self.pick("", "PARTITION BY RANGE (time)"))
+                .replace("$POSTGRES_ONLY", self.pick("--", ""));
             let text = AssertSqlSafe(text).into_sql_str();
             Migration::new(version, (*name).into(), MigrationType::Simple, text, false)
         });
@@ -110,7 +129,7 @@ impl Dialect {
 #[derive(Clone)]
 pub enum Connector {
     Sqlite(Box<SqliteConnectOptions>),
-    Postgres(Box<PgConnectOptions>),
+    Postgres(Arc<Postgres>),
 }
 
 impl Connector {
@@ -118,13 +137,18 @@ impl Connector {
         Ok(self.try_connect().await?)
     }
 
+    /// Cancelled once the connections that are made from now on can no longer be trusted.
+    pub fn lost(&self) -> CancellationToken {
+        match self {
+            Self::Sqlite(_) => CancellationToken::new(),
+            Self::Postgres(postgres) => postgres.contact().lost.clone(),
+        }
+    }
+
     async fn try_connect(&self) -> sqlx::Result<Connection> {
         match self {
             Self::Sqlite(options) => options.connect().await.map(Connection::Sqlite),
-            Self::Postgres(options) => tokio::time::timeout(CONNECT_TIMEOUT, options.connect())
-                .await
-                .map_err(|_| sqlx::Error::PoolTimedOut)?
-                .map(Connection::Postgres),
+            Self::Postgres(postgres) => postgres.connect().await.map(Connection::Postgres),
         }
     }
 }
@@ -150,21 +174,15 @@ pub async fn open(location: &Location, cache_bytes: usize) -> anyhow::Result<(Po
                 .pragma("cache_size", cache_kib(cache_bytes / 8 * 7))
                 // In pages. A long log lets a page that is written often be copied back once.
                 .pragma("wal_autocheckpoint", "16384");
-            let pool = pool_options(SQLITE_READERS).connect_lazy_with(readers);
+            let pool = PoolOptions::new()
+                .max_connections(SQLITE_READERS)
+                .test_before_acquire(false)
+                .connect_lazy_with(readers);
             (Pool::Sqlite(pool), Connector::Sqlite(Box::new(writer)))
         }
         Location::Postgres(url) => {
-            anyhow::ensure!(url.starts_with("postgres"), "--database must be a postgres:// URL");
-            let options = url
-                .parse::<PgConnectOptions>()
-                .context("--database is not a valid URL")?
-                .statement_cache_capacity(CACHED_STATEMENTS)
-                .disable_statement_logging();
-            let pool = pool_options(POSTGRES_READERS).acquire_timeout(CONNECT_TIMEOUT);
-            (
-                Pool::Postgres(pool.connect_lazy_with(options.clone())),
-                Connector::Postgres(Box::new(options)),
-            )
+            let postgres = Postgres::open(url).await?;
+            (Pool::Postgres(postgres.clone(), Lane::Readers), Connector::Postgres(postgres))
         }
     };
     let mut connection = connector.try_connect().await.context("cannot open the database")?;
@@ -176,8 +194,4 @@ pub async fn open(location: &Location, cache_bytes: usize) -> anyhow::Result<(Po
     .context("cannot bring the database up to this version")?;
     connection.close().await?;
     Ok((pool, connector))
-}
-
-fn pool_options<D: sqlx::Database>(connections: u32) -> PoolOptions<D> {
-    PoolOptions::new().max_connections(connections).test_before_acquire(false)
 }

@@ -1,8 +1,8 @@
 //! The change log, and the head row that numbers it.
 
-use super::Store;
 use super::dialect::Connector;
 use super::sql::{Connection, Db, sql};
+use super::{Store, history, partitions};
 use crate::model::{ActivityId, Change, Commit, Error, Mark, Position, Result, Stamp, UserId};
 
 /// Commits read at once. One can hold 20,000 changes.
@@ -26,8 +26,9 @@ pub struct Head {
     pub region: u8,
 }
 
-/// Gives a new database its head row. Several nodes may do so at once.
-pub(super) async fn initialise(connector: &Connector) -> Result<Identity> {
+/// Gives a new database its head row, and a restored one a new epoch. Several nodes may do so at
+/// once. Returns the end of the log too.
+pub(super) async fn initialise(connector: &Connector) -> Result<(Identity, Mark)> {
     let mut connection = connector.connect().await?;
     sql(connection.dialect().begin()).run(connection.db()).await?;
     if sql("SELECT epoch FROM head").optional::<u64>(connection.db()).await?.is_none() {
@@ -40,13 +41,27 @@ pub(super) async fn initialise(connector: &Connector) -> Result<Identity> {
                 .bind(rand::random::<[u8; 32]>().to_vec())
                 .run(connection.db())
                 .await?;
+            partitions::initialise(&mut connection).await?;
         }
     }
+    let locking = connection.dialect().locking();
+    read_head(connection.db(), locking).await?;
+    if history::note_lineage(&mut connection).await? {
+        tracing::warn!("the database has moved or was restored; starting a new epoch");
+        history::renew(&mut connection).await?;
+    }
+    let end = last_mark(connection.db()).await?;
     let (epoch, secret): (u64, _) =
         sql("SELECT epoch, secret FROM head").one(connection.db()).await?;
     sql("COMMIT").run(connection.db()).await?;
     connection.close().await?;
-    Ok(Identity { epoch: epoch as u32, secret })
+    Ok((Identity { epoch: epoch as u32, secret }, end))
+}
+
+async fn last_mark(db: Db<'_>) -> Result<Mark> {
+    let last = sql("SELECT position, stamp FROM changes ORDER BY position DESC LIMIT 1");
+    let (position, stamp) = last.one(db).await?;
+    Ok(Mark { position, stamp })
 }
 
 pub(super) fn new_epoch() -> u64 {
@@ -92,7 +107,7 @@ pub(super) async fn append(
         .await
 }
 
-fn encode(changes: &[Change]) -> Result<Vec<u8>> {
+pub(super) fn encode(changes: &[Change]) -> Result<Vec<u8>> {
     postcard::to_stdvec(changes).map_err(Error::internal)
 }
 
@@ -104,21 +119,30 @@ impl Store {
 
     /// The end of the last commit.
     pub async fn last_mark(&self) -> Result<Mark> {
-        let last = sql("SELECT position, stamp FROM changes ORDER BY position DESC LIMIT 1");
-        let (position, stamp) = last.one(self.pool.db()).await?;
-        Ok(Mark { position, stamp })
+        last_mark(self.pool.db()).await
     }
 
     /// The next few commits after `mark`; none at the end of the log.
     ///
     /// `None` if the log does not pass through `mark`: it was trimmed, or the database restored.
     pub async fn commits_after(&self, mark: Mark) -> Result<Option<Vec<Commit>>> {
+        self.read_commits(self.pool.db(), mark).await
+    }
+
+    /// [`Self::commits_after`] for the one task that follows the log, and whether they end it.
+    pub async fn follow_log(&self, mark: Mark) -> Result<Option<(Vec<Commit>, bool)>> {
+        let commits = self.read_commits(self.pool.for_log().db(), mark).await?;
+        let is_end = commits.as_ref().is_some_and(|commits| commits.len() + 1 < READ_COMMITS);
+        Ok(commits.map(|commits| (commits, is_end)))
+    }
+
+    async fn read_commits(&self, db: Db<'_>, mark: Mark) -> Result<Option<Vec<Commit>>> {
         let rows: Vec<(Position, Stamp, Option<Vec<u8>>)> =
             sql("SELECT position, stamp, CASE WHEN position > $1 THEN body END FROM changes
              WHERE position >= $1 ORDER BY position LIMIT $2")
             .bind(mark.position)
             .bind(READ_COMMITS)
-            .all(self.pool.db())
+            .all(db)
             .await?;
         let mut rows =
             rows.into_iter().map(|(position, stamp, body)| (Mark { position, stamp }, body));
@@ -126,6 +150,7 @@ impl Store {
             return Ok(None);
         }
         let commit = |(end, body): (Mark, Option<Vec<u8>>)| {
+            self.seen.note(end);
             Some(Commit { end, changes: postcard::from_bytes(&body?).ok()?, created: Vec::new() })
         };
         Ok(rows.map(commit).collect())

@@ -8,10 +8,13 @@ mod codec;
 mod comments;
 mod dialect;
 mod grants;
+mod history;
 mod log;
 mod names;
 mod outboxes;
+mod partitions;
 mod plugins;
+mod postgres;
 mod reactions;
 mod receipts;
 mod relate;
@@ -58,6 +61,8 @@ pub struct Store {
     names: Arc<Names>,
     queue: writer::Queue,
     identity: Arc<Identity>,
+    connector: dialect::Connector,
+    seen: Arc<history::Seen>,
 }
 
 /// Memory that the store may use.
@@ -75,10 +80,13 @@ impl Store {
         budget: Budget,
     ) -> anyhow::Result<(Self, mpsc::Receiver<Committed>)> {
         let (pool, connector) = dialect::open(location, budget.pages_bytes).await?;
-        let identity = Arc::new(log::initialise(&connector).await?);
+        let (identity, start) = log::initialise(&connector).await?;
+        let identity = Arc::new(identity);
         let names = Arc::new(Names::new(budget.names_bytes));
-        let (queue, commits) = writer::spawn(connector, names.clone());
-        Ok((Self { pool, names, queue, identity }, commits))
+        let seen = Arc::new(history::Seen::default());
+        seen.note(start);
+        let (queue, commits) = writer::spawn(connector.clone(), names.clone(), seen.clone());
+        Ok((Self { pool, names, queue, identity, connector, seen }, commits))
     }
 
     pub fn identity(&self) -> &Identity {
@@ -87,7 +95,7 @@ impl Store {
 
     /// Whether other nodes may write to this database.
     pub fn is_shared(&self) -> bool {
-        matches!(self.pool, Pool::Postgres(_))
+        matches!(self.pool, Pool::Postgres(..))
     }
 
     /// Finishes the writes that are waiting, and refuses later ones.

@@ -73,8 +73,7 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<Key>> {
         let condition = format!("{NARROWED} AND (time < $7 OR id < $8)");
-        let rows =
-            self.pool.db().dialect().first_of_outboxes(&condition, "time DESC, id DESC", "$9");
+        let rows = self.pool.db().dialect().newest_of_outboxes(&condition, "$9");
         let narrowing = Narrowing { until: narrowing.until.min(before.time), ..*narrowing };
         let query = narrowing.query(&rows, outboxes).bind(before.time).bind(before.id).bind(limit);
         self.keys(query).await

@@ -3,10 +3,12 @@
 //! The native drivers are used rather than `sqlx::Any`, which copies every row and has no arrays.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use sqlx::{AssertSqlSafe, Connection as _, PgConnection, PgPool, SqliteConnection, SqlitePool};
+use sqlx::{AssertSqlSafe, Connection as _, PgConnection, SqliteConnection, SqlitePool};
 
 use super::dialect::Dialect;
+use super::postgres::{Postgres, unless_lost};
 use super::value::{FromRow, Row, Value, postgres_arguments, sqlite_arguments};
 use crate::model::{Code, Error, Result};
 
@@ -16,7 +18,13 @@ const INSERT_ROWS: usize = 64;
 #[derive(Clone)]
 pub enum Pool {
     Sqlite(SqlitePool),
-    Postgres(PgPool),
+    Postgres(Arc<Postgres>, Lane),
+}
+
+#[derive(Clone, Copy)]
+pub enum Lane {
+    Readers,
+    Log,
 }
 
 pub enum Connection {
@@ -38,7 +46,15 @@ impl Pool {
     pub async fn close(&self) {
         match self {
             Self::Sqlite(pool) => pool.close().await,
-            Self::Postgres(pool) => pool.close().await,
+            Self::Postgres(postgres, _) => postgres.close().await,
+        }
+    }
+
+    /// The pool that the log is followed through.
+    pub fn for_log(&self) -> Self {
+        match self {
+            Self::Sqlite(_) => self.clone(),
+            Self::Postgres(postgres, _) => Self::Postgres(postgres.clone(), Lane::Log),
         }
     }
 }
@@ -67,7 +83,7 @@ impl Db<'_> {
     pub fn dialect(&self) -> Dialect {
         match self {
             Self::Pool(Pool::Sqlite(_)) => Dialect::Sqlite,
-            Self::Pool(Pool::Postgres(_)) => Dialect::Postgres,
+            Self::Pool(Pool::Postgres(..)) => Dialect::Postgres,
             Self::Connection(connection) => connection.dialect(),
         }
     }
@@ -119,7 +135,15 @@ impl Sql {
         }
         match db {
             Db::Pool(Pool::Sqlite(pool)) => fetch!(pool, sqlite_arguments, Row::Sqlite),
-            Db::Pool(Pool::Postgres(pool)) => fetch!(pool, postgres_arguments, Row::Postgres),
+            Db::Pool(Pool::Postgres(postgres, lane)) => {
+                let contact = postgres.contact();
+                let pool = match lane {
+                    Lane::Readers => &contact.readers,
+                    Lane::Log => &contact.log,
+                };
+                let fetching = async { fetch!(pool, postgres_arguments, Row::Postgres) };
+                unless_lost(&contact.lost, fetching).await
+            }
             Db::Connection(Connection::Sqlite(one)) => fetch!(one, sqlite_arguments, Row::Sqlite),
             Db::Connection(Connection::Postgres(one)) => {
                 fetch!(one, postgres_arguments, Row::Postgres)

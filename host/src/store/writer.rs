@@ -10,8 +10,10 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::Store;
-use super::dialect::Connector;
+use super::dialect::{Connector, Dialect};
+use super::history::{self, Seen};
 use super::names::Names;
+use super::postgres::{unavailable, unless_lost};
 use super::receipts::{self, Idempotency, Once};
 use super::sql::{Connection, sql};
 use super::transaction::Tx;
@@ -20,6 +22,11 @@ use crate::model::{Code, Commit, Error, Position, Result};
 const WAITING_WRITES: usize = 1_024;
 const WAITING_ITEMS: usize = 100_000;
 const COMMIT_ITEMS: usize = 10_000;
+/// The longest wait for the lock on the head row, or for a synchronous standby to confirm.
+const POSTGRES_WAIT: Duration = Duration::from_secs(5);
+/// A node that freezes or is cut off while it holds the head row stops everyone's writes, until this.
+const POSTGRES_WRITER: [&str; 2] =
+    ["SET idle_in_transaction_session_timeout = '10s'", "SET lock_timeout = '5s'"];
 
 /// A kind of write of which many are applied together, in a few statements.
 pub trait Write: Send + Sync + Sized + 'static {
@@ -211,12 +218,16 @@ impl<W: Write> Job for Batch<W> {
     }
 }
 
-pub fn spawn(connector: Connector, names: Arc<Names>) -> (Queue, mpsc::Receiver<Committed>) {
+pub fn spawn(
+    connector: Connector,
+    names: Arc<Names>,
+    seen: Arc<Seen>,
+) -> (Queue, mpsc::Receiver<Committed>) {
     let (jobs, waiting) = mpsc::channel(WAITING_WRITES);
     let (commits, committed) = mpsc::channel(4);
     let (closing, closed) = (CancellationToken::new(), CancellationToken::new());
     let queue = Queue { jobs, waiting_items: Arc::default(), closing, closed };
-    let writer = Writer { connector, connection: None, names, commits };
+    let writer = Writer { connector, connection: None, names, seen, commits };
     let Queue { waiting_items, closing, closed, .. } = queue.clone();
     tokio::spawn(async move {
         let _closed = closed.drop_guard();
@@ -227,8 +238,10 @@ pub fn spawn(connector: Connector, names: Arc<Names>) -> (Queue, mpsc::Receiver<
 
 struct Writer {
     connector: Connector,
-    connection: Option<Connection>,
+    /// With what says that it was lost.
+    connection: Option<(Connection, CancellationToken)>,
     names: Arc<Names>,
+    seen: Arc<Seen>,
     commits: mpsc::Sender<Committed>,
 }
 
@@ -270,8 +283,8 @@ impl Writer {
             waiting_items.fetch_sub(items, Ordering::Relaxed);
             self.commit_together(jobs).await;
         }
-        if let Some(connection) = self.connection {
-            let _ = connection.close().await;
+        if let Some((connection, lost)) = self.connection {
+            lost.run_until_cancelled(connection.close()).await;
         }
     }
 
@@ -291,18 +304,44 @@ impl Writer {
 
     async fn transact(&mut self, jobs: &mut [Box<dyn Job>]) -> Result<Commit, Failed> {
         // Taken, so that any failure drops the connection, and with it the transaction.
-        let mut connection = match self.connection.take() {
-            Some(connection) => connection,
-            None => self.connector.connect().await.map_err(Failed::InDatabase)?,
+        let (mut connection, lost) = match self.connection.take() {
+            Some((connection, lost)) if !lost.is_cancelled() => (connection, lost),
+            _ => {
+                let lost = self.connector.lost();
+                (unless_lost(&lost, self.connect()).await.map_err(Failed::InDatabase)?, lost)
+            }
         };
-        let mut tx = Tx::begin(&mut connection, &self.names).await.map_err(Failed::InDatabase)?;
-        for job in jobs {
-            job.run(&mut tx).await.map_err(Failed::InWrite)?;
+        let (dialect, seen) = (connection.dialect(), self.seen.get());
+        let begin = promptly(dialect, Tx::begin(&mut connection, &self.names));
+        let mut tx = unless_lost(&lost, begin).await.map_err(Failed::InDatabase)?;
+        if tx.head.mark.position < seen.position {
+            return Err(Failed::InDatabase(history::diverged()));
         }
-        tx.prepare().await.map_err(Failed::InWrite)?;
-        let commit = tx.commit().await.map_err(Failed::InDatabase)?;
-        self.connection = Some(connection);
+        let write = async {
+            for job in jobs {
+                job.run(&mut tx).await?;
+            }
+            tx.prepare().await
+        };
+        unless_lost(&lost, write).await.map_err(Failed::InWrite)?;
+        let commit = unless_lost(&lost, promptly(dialect, tx.commit())).await;
+        let commit = commit.map_err(|error| Failed::InDatabase(outcome_unknown(dialect, error)))?;
+        if !commit.changes.is_empty() {
+            self.seen.note(commit.end);
+        }
+        self.connection = Some((connection, lost));
         Ok(commit)
+    }
+
+    async fn connect(&mut self) -> Result<Connection> {
+        let mut connection = self.connector.connect().await?;
+        if connection.dialect() == Dialect::Postgres {
+            for setting in POSTGRES_WRITER {
+                sql(setting).run(connection.db()).await?;
+            }
+            history::check(&mut connection, self.seen.get()).await?;
+        }
+        Ok(connection)
     }
 
     async fn answer(&mut self, jobs: Vec<Box<dyn Job>>, outcome: Result<Commit, Failed>) {
@@ -319,5 +358,23 @@ impl Writer {
                 }
             }
         }
+    }
+}
+
+async fn promptly<T>(dialect: Dialect, work: impl Future<Output = Result<T>>) -> Result<T> {
+    match dialect {
+        Dialect::Sqlite => work.await,
+        Dialect::Postgres => {
+            tokio::time::timeout(POSTGRES_WAIT, work).await.map_err(|_| unavailable())?
+        }
+    }
+}
+
+fn outcome_unknown(dialect: Dialect, error: Error) -> Error {
+    let detail = "the database did not confirm the write, which may yet be stored; \
+                  a retry with the same Idempotency-Key or `foreign_id` will not repeat it";
+    match dialect {
+        Dialect::Sqlite => error,
+        Dialect::Postgres => Error { detail: detail.to_owned(), ..error },
     }
 }
