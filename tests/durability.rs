@@ -121,28 +121,10 @@ impl Drop for SmallDisk {
     }
 }
 
-#[test]
-fn a_full_disk_gives_an_error_loses_nothing_and_recovers() {
-    let disk = SmallDisk::mount();
-    let ballast = disk.as_ref().map(SmallDisk::ballast);
-    let builder = Server::builder().embedded().set("flush-interval", "50ms");
-    let mut server = match &disk {
-        Some(disk) => builder.stored_in(disk.0.path()).start(),
-        None => builder.wrapped_in(&["sh", "-c", r#"trap "" XFSZ; exec "$@""#, "sh"]).start(),
-    };
-    let process = server.process(0).id().to_string();
-    let limit_files = |size: &str| {
-        let limit = format!("--fsize={size}:");
-        assert!(
-            Command::new("prlimit").args(["--pid", &process, &limit]).status().unwrap().success()
-        );
-    };
-    if disk.is_none() {
-        limit_files("3000000");
-    }
+/// Publishes until that is refused, calls `make_room`, and checks that nothing was lost.
+fn survives_running_out_of_room(mut server: Server, make_room: impl FnOnce()) {
     server.follow("a", "b");
     server.home("a").page();
-
     let mut ids = Vec::new();
     let refusal = loop {
         let noise: String = (0..1500).map(|_| format!("{:032x}", rand::random::<u128>())).collect();
@@ -153,16 +135,37 @@ fn a_full_disk_gives_an_error_loses_nothing_and_recovers() {
         ids.insert(0, string(&reply.json()["id"]));
         assert!(ids.len() < 2000, "the disk never filled");
     };
-    refusal.problem_among(&[503, 507], "");
+    refusal.problem(503, "");
     assert_eq!(server.home("a").ids(), ids);
 
-    match ballast {
-        Some(file) => std::fs::remove_file(file).unwrap(),
-        None => limit_files("unlimited"),
-    }
+    make_room();
     ids.insert(0, server.say("b", "there is room again"));
     assert_eq!(server.home("a").ids(), ids);
     server.flush();
     server.kill_and_restart();
     assert_eq!(server.home("a").ids(), ids);
+}
+
+#[test]
+fn a_full_disk_gives_an_error_loses_nothing_and_recovers() {
+    let Some(disk) = SmallDisk::mount() else {
+        return say_skipped("this user may not mount a tmpfs");
+    };
+    let ballast = disk.ballast();
+    let builder = Server::builder().embedded().set("flush-interval", "50ms");
+    let server = builder.stored_in(disk.0.path()).start();
+    survives_running_out_of_room(server, || std::fs::remove_file(ballast).unwrap());
+}
+
+#[test]
+fn a_file_that_may_not_grow_gives_an_error_loses_nothing_and_recovers() {
+    let unsignalled = ["sh", "-c", r#"trap "" XFSZ; exec "$@""#, "sh"];
+    let mut server = Server::builder().embedded().wrapped_in(&unsignalled).start();
+    let process = server.process(0).id().to_string();
+    let limit_files = |size: &str| {
+        let arguments = ["--pid", &process, &format!("--fsize={size}:")];
+        assert!(Command::new("prlimit").args(arguments).status().unwrap().success());
+    };
+    limit_files("3000000");
+    survives_running_out_of_room(server, || limit_files("unlimited"));
 }

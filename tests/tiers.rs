@@ -186,3 +186,14 @@ fn a_restart_with_other_settings_changes_no_answer() {
         assert_eq!(server.home("a").with("limit", 7).ids(), ids);
     }
 }
+
+#[test]
+fn caches_stay_within_the_memory_budget() {
+    let server = Server::builder().set("memory", "2MiB").start();
+    server.follow("a", "b");
+    let large = json!({"actor": "b", "kind": "post", "data": {"text": "x".repeat(5000)}});
+    let ids = reversed(server.publish_all(vec![large; 600]));
+    assert_eq!(server.home("a").with("limit", 100).ids(), ids);
+    let held = server.metric("feedloom_memory_bytes");
+    assert!((100_000.0..2_097_152.0).contains(&held), "{}", server.get("/metrics").text());
+}

@@ -19,10 +19,13 @@ pub fn shared_data(path: &str) -> Option<PathBuf> {
     if path.exists() {
         return Some(path);
     }
-    // Unlike `eprintln!`, this is shown for a test that passes.
-    let notice = format!("skipped: {} is not there\n", path.display());
-    std::io::stderr().write_all(notice.as_bytes()).unwrap();
+    say_skipped(&format!("{} is not there", path.display()));
     None
+}
+
+/// Unlike `eprintln!`, this is shown for a test that passes.
+pub fn say_skipped(reason: &str) {
+    std::io::stderr().write_all(format!("skipped: {reason}\n").as_bytes()).unwrap();
 }
 
 /// Every file below a folder, sorted.

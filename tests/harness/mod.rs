@@ -26,7 +26,7 @@ pub use client::{Client, Request, encode};
 pub use clock::{
     PATIENCE, ago, from_now, in_parallel, now_ms, parse_time, spell_time, wait_for, wait_until,
 };
-pub use files::{IndexDamage, code_cache, files_under, repository, shared_data};
+pub use files::{IndexDamage, code_cache, files_under, repository, say_skipped, shared_data};
 pub use pages::{Feed, Page, member_ids};
 pub use process::Process;
 pub use reply::{Reply, string, strings};

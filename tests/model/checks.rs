@@ -131,7 +131,7 @@ fn check_merged(world: &World, items: &[Vec<Arrival>]) {
     }
 }
 
-fn home_of(run: &mut Run, reader: User) {
+pub fn home_of(run: &mut Run, reader: User) {
     run.note(format!("read the home of {reader}"));
     check_feed(run, run.client.home(reader), Some(reader), &run.world.home(reader));
 }
@@ -202,7 +202,7 @@ pub fn single_reads(run: &mut Run) {
     }
 }
 
-fn relations_of(run: &mut Run, user: User) {
+pub fn relations_of(run: &mut Run, user: User) {
     run.note(format!("read the relations of {user}"));
     let world = &run.world;
     type Pairs = BTreeSet<(User, User)>;

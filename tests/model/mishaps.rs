@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::checks::check_pages;
+use super::checks::{check_pages, home_of, relations_of};
 use super::{Run, WRITES};
 use crate::harness::*;
 
@@ -66,6 +66,23 @@ pub fn damage_index_files(run: &mut Run) {
     run.server.kill_node(node);
     damage.inflict(run.server.data_of(node));
     run.server.start_again();
+}
+
+/// Writes race with reads that are refilling a reader's caches and timeline. Nothing stale may stay.
+pub fn write_during_loads(run: &mut Run) {
+    let (reader, readers) = (run.user(), run.pick(&["warm", "cold"]));
+    run.note(format!("write while {reader} reads, having turned {readers}"));
+    let client = run.server.unsynced();
+    for _ in 0..3 {
+        client.drop_caches(readers);
+        std::thread::scope(|scope| {
+            scope.spawn(|| client.home(reader).with("limit", 100).page());
+            scope.spawn(|| client.get(&format!("/v1/users/{reader}")));
+            (0..2).for_each(|_| run.take_one_of(WRITES));
+        });
+    }
+    home_of(run, reader);
+    relations_of(run, reader);
 }
 
 /// With fan-out held, a home may lack others' new activities, and nothing else may be wrong.

@@ -56,6 +56,7 @@ const MISHAPS: &[Step] = &[
     (6, mishaps::flush),
     (6, mishaps::drop_caches),
     (5, mishaps::hold_fanout),
+    (5, mishaps::write_during_loads),
     (1, mishaps::restart),
     (1, mishaps::restart_with_other_settings),
     (2, mishaps::kill_during_flush),
