@@ -26,6 +26,7 @@ mod relations;
 mod selection;
 mod serving;
 mod shares;
+mod slow_loads;
 mod standard;
 mod tiers;
 mod users;
