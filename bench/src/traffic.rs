@@ -189,8 +189,9 @@ pub async fn follow_all(client: &Client, follows: impl Iterator<Item = String>) 
         if sent == 0 {
             return Ok(());
         }
+        let body = format!(r#"{{"imported":true,"items":[{}]}}"#, items.join(","));
         let Outcome { added } =
-            client.fetch(&batch("/v1/follows/batch", items.into_iter())).await?;
+            client.fetch(&Request::post("/v1/follows/batch").body(JSON, body)).await?;
         ensure!(added == sent, "a batch of {sent} follows added {added}");
     };
     // Two, so that the server reads one batch while it stores the other.

@@ -142,6 +142,50 @@ CREATE TABLE feedback (
     PRIMARY KEY (reader, activity)
 ) $CLUSTERED;
 
+-- Activities whose expiry is yet to be logged.
+CREATE TABLE expiries (
+    time BIGINT NOT NULL,
+    activity BIGINT NOT NULL,
+    PRIMARY KEY (time, activity)
+) $CLUSTERED;
+
+-- `id` is a stamp. A group is the rows with one recipient, subject, kind and label.
+CREATE TABLE notifications (
+    id $ROWID PRIMARY KEY,
+    recipient BIGINT NOT NULL,
+    subject BIGINT NOT NULL,
+    kind BIGINT NOT NULL,
+    label TEXT NOT NULL,
+    actor BIGINT NOT NULL,
+    source BIGINT NOT NULL,
+    app BIGINT NOT NULL
+);
+CREATE INDEX notifications_by_group ON notifications (recipient, subject, kind, label, id);
+CREATE INDEX notifications_by_cause ON notifications (actor, source);
+
+-- `latest` is the newest notification that the group ever had.
+CREATE TABLE inbox_groups (
+    recipient BIGINT NOT NULL,
+    subject BIGINT NOT NULL,
+    kind BIGINT NOT NULL,
+    label TEXT NOT NULL,
+    latest BIGINT NOT NULL,
+    PRIMARY KEY (recipient, subject, kind, label)
+) $CLUSTERED;
+CREATE INDEX inbox_groups_by_latest ON inbox_groups (recipient, kind, latest);
+
+-- A subject of 0 stands for every group of the kind.
+CREATE TABLE inbox_marks (
+    reader BIGINT NOT NULL,
+    subject BIGINT NOT NULL,
+    kind BIGINT NOT NULL,
+    label TEXT NOT NULL,
+    seen_through BIGINT NOT NULL,
+    read_through BIGINT NOT NULL,
+    stamp BIGINT NOT NULL,
+    PRIMARY KEY (reader, subject, kind, label)
+) $CLUSTERED;
+
 -- `settings` is JSON.
 CREATE TABLE apps (
     id $ROWID PRIMARY KEY,

@@ -8,6 +8,9 @@ pub mod node;
 
 pub mod http;
 
+pub mod inbox;
+pub mod live;
+
 pub mod feed;
 pub mod publish;
 

@@ -12,6 +12,7 @@ mod backend;
 mod cli;
 mod client;
 mod clock;
+mod events;
 mod files;
 mod pages;
 mod process;
@@ -26,6 +27,7 @@ pub use client::{Client, Request, encode};
 pub use clock::{
     PATIENCE, ago, from_now, in_parallel, now_ms, parse_time, spell_time, wait_for, wait_until,
 };
+pub use events::{Event, Events, Watch};
 pub use files::{IndexDamage, code_cache, files_under, repository, say_skipped, shared_data};
 pub use pages::{Feed, Page, member_ids};
 pub use process::Process;

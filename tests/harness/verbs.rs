@@ -103,6 +103,13 @@ impl Client {
         self.delete(&reaction_path(user, kind, id)).expect(204);
     }
 
+    /// Comments on an activity, and returns the comment's id.
+    #[track_caller]
+    pub fn comment(&self, user: &str, id: &str, text: &str) -> String {
+        let path = format!("/v1/activities/{id}/comments");
+        string(&self.post(&path, json!({"user": user, "text": text})).expect(201)["id"])
+    }
+
     #[track_caller]
     pub fn set_profile(&self, user: &str, profile: Value) {
         let reply = self.put(&format!("/v1/users/{}", encode(user)), profile);

@@ -11,7 +11,7 @@ use crate::harness::*;
 const WINDOW: usize = 200;
 
 #[track_caller]
-fn check_activity(world: &World, arrival: Arrival, viewer: Option<User>, found: &Value) {
+pub fn check_activity(world: &World, arrival: Arrival, viewer: Option<User>, found: &Value) {
     let mut found = found.clone();
     found["time"] = json!(parse_time(&found["time"]));
     if let Some(audience) = found.get_mut("audience") {
@@ -41,7 +41,10 @@ fn check_counts(world: &World, arrival: Arrival, found: &Value) {
     );
     let mut expected = BTreeMap::new();
     for (_, kind, _) in world.reactions.iter().filter(|(to, ..)| *to == arrival) {
-        *expected.entry(kind).or_insert(0) += 1;
+        *expected.entry(*kind).or_insert(0) += 1;
+    }
+    for _ in world.comments.iter().filter(|it| it.on == arrival && !it.deleted) {
+        *expected.entry("comment").or_insert(0) += 1;
     }
     assert_eq!(json!(found), json!(expected), "counts of #{arrival}");
 }
@@ -237,5 +240,6 @@ pub fn everything(run: &mut Run) {
         home_of(run, user);
         page_of(run, user);
         relations_of(run, user);
+        super::notifying::inbox_of(run, user);
     }
 }

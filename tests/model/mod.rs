@@ -8,9 +8,11 @@
 mod checks;
 mod cursors;
 mod mishaps;
+mod notifying;
 mod publishing;
 mod relating;
 mod run;
+mod streams;
 mod world;
 
 use run::{Run, Step};
@@ -37,6 +39,8 @@ const WRITES: &[Step] = &[
     (3, relating::protect_or_open),
     (3, relating::hide_or_unhide),
     (10, relating::react_or_undo),
+    (6, notifying::comment_or_delete),
+    (2, notifying::mark_read),
 ];
 
 /// Steps that compare reads with the model. Only a few run at a time, so that readers grow stale.
@@ -46,6 +50,9 @@ const CHECKS: &[Step] = &[
     (4, checks::user_page),
     (4, checks::single_reads),
     (2, checks::relations),
+    (1, notifying::comments),
+    (4, notifying::inbox),
+    (4, streams::watch),
     (4, cursors::open),
     (10, cursors::follow_next),
     (5, cursors::follow_newer),

@@ -8,6 +8,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
 use super::cursors::Walk;
+use super::streams::Watcher;
 use super::world::{Activity, Arrival, USERS, User, World};
 use crate::harness::*;
 
@@ -20,6 +21,7 @@ pub struct Run {
     pub client: Client,
     pub world: World,
     pub walks: Vec<Walk>,
+    pub watchers: BTreeMap<User, Watcher>,
     /// The app that may be suspended.
     pub app_id: String,
     app_key: String,
@@ -37,6 +39,7 @@ impl Run {
             client: server.clone(),
             world: World::default(),
             walks: Vec::new(),
+            watchers: BTreeMap::new(),
             app_id,
             app_key: app.key().into(),
             tokens: USERS.map(|user| (user, server.signed_in(user).key().into())).into(),
@@ -48,7 +51,9 @@ impl Run {
     }
 
     pub fn take_one_of(&mut self, steps: &[Step]) {
+        let known = self.world.activities.len();
         self.weighted(steps)(self);
+        self.world.notice_causes(known);
         self.walks.iter_mut().for_each(|walk| walk.observe(&self.world));
     }
 

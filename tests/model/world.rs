@@ -1,7 +1,8 @@
 //! The model: all that was ever written, and the rules of the API applied by brute force.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::notifying::{Cause, Notice};
 use crate::harness::*;
 
 pub type User = &'static str;
@@ -33,6 +34,13 @@ pub struct Activity {
     pub deleted: bool,
 }
 
+pub struct Comment {
+    pub id: String,
+    pub on: Arrival,
+    pub user: User,
+    pub deleted: bool,
+}
+
 /// What an activity folds together with.
 #[derive(Debug, PartialEq)]
 pub enum Fold {
@@ -52,6 +60,8 @@ pub struct World {
     pub lists: BTreeSet<(User, &'static str, User)>,
     pub hidden: BTreeSet<(User, Arrival)>,
     pub reactions: BTreeSet<(Arrival, &'static str, User)>,
+    pub comments: Vec<Comment>,
+    pub notices: BTreeMap<Cause, Notice>,
     pub protected: BTreeSet<User>,
     pub app_suspended: bool,
 }
@@ -67,6 +77,11 @@ impl World {
 
     pub fn is_live(&self, activity: &Activity) -> bool {
         !(activity.deleted || activity.expired || activity.app == 1 && self.app_suspended)
+    }
+
+    /// Whether it was over an hour old on arrival. Those that are, are dated years back.
+    pub fn is_history(&self, arrival: Arrival) -> bool {
+        self.activities[arrival].time_ms < now_ms() - 86_400_000
     }
 
     fn names(&self, term: &str, actor: User, reader: User) -> bool {

@@ -28,7 +28,7 @@ impl Client {
         self.get(&format!("/v1/plugins/{name}")).expect(200)
     }
 
-    fn send_to(&self, plugin: &str) -> Reply {
+    pub fn send_to(&self, plugin: &str) -> Reply {
         self.post(&format!("/v1/ingest/{plugin}"), json!({}))
     }
 
@@ -53,6 +53,6 @@ fn poster_after(plugin: &str, first: &str) -> Guest {
 }
 
 /// A plugin that publishes one post as `b`, and renders it as `line`.
-fn poster(plugin: &str, line: &str) -> Guest {
+pub fn poster(plugin: &str, line: &str) -> Guest {
     poster_after(plugin, "").template("text.txt", line)
 }

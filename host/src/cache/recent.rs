@@ -1,5 +1,6 @@
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use parking_lot::RwLock;
 use tokio::sync::watch;
@@ -7,6 +8,7 @@ use tokio::sync::watch;
 use crate::model::{ActivityId, Change, Commit, Position};
 
 const KEPT_CHANGES: usize = 32_768;
+const PATIENCE: Duration = Duration::from_secs(5);
 
 /// How far this node has applied the log, and the last changes in it.
 ///
@@ -71,6 +73,11 @@ impl Recent {
         if self.applied() < position {
             let _ = self.applied_watch.subscribe().wait_for(|applied| *applied >= position).await;
         }
+    }
+
+    /// The same, but gives up and returns false after a few seconds.
+    pub async fn reached_soon(&self, position: Position) -> bool {
+        tokio::time::timeout(PATIENCE, self.reached(position)).await.is_ok()
     }
 
     /// Visits each change after `position`. Returns false, visiting none, if some are forgotten.

@@ -23,6 +23,7 @@ pub use explain::Explanation;
 pub use paging::Page;
 pub use present::{Form, Presented};
 pub use query::{Query, Selection, Source};
+pub use replace::Replacements;
 pub use rules::Rules;
 
 use crate::access::Access;

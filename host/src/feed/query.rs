@@ -42,11 +42,16 @@ impl Query {
 
     /// Refuses a view or a template that no plugin has.
     pub fn check(&self, viewer: &Viewer) -> Result<()> {
-        match &self.template {
-            Some(name) if viewer.plugins.template(name).is_none() => {
-                Err(unknown("template", name, &viewer.plugins.template_names()))
-            }
-            _ => self.view(viewer).map(drop),
+        viewer.check_template(self.template.as_deref())?;
+        self.view(viewer).map(drop)
+    }
+}
+
+impl Viewer {
+    pub fn check_template(&self, template: Option<&str>) -> Result<()> {
+        match template.filter(|name| self.plugins.template(name).is_none()) {
+            Some(name) => Err(unknown("template", name, &self.plugins.template_names())),
+            None => Ok(()),
         }
     }
 }

@@ -24,6 +24,7 @@ pub use server::serve;
 use crate::cache::Freshness;
 use crate::config::Settings;
 use crate::feed::Feeds;
+use crate::live::Hub;
 use crate::plugins::Catalog;
 use crate::publish::Publisher;
 
@@ -31,6 +32,7 @@ use crate::publish::Publisher;
 pub struct Services {
     pub feeds: Arc<Feeds>,
     pub publisher: Publisher,
+    pub live: Arc<Hub>,
     pub catalog: Catalog,
     pub settings: Settings,
     pub metrics: PrometheusHandle,

@@ -14,6 +14,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use metrics::{Histogram, histogram};
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 use tower::Service;
 
 use super::Services;
@@ -22,6 +23,10 @@ use super::Services;
 const HEADERS_TIMEOUT: Duration = Duration::from_secs(75);
 const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+
+/// Cuts the connection of a stream, which a client that has stopped reading would hold for ever.
+#[derive(Clone)]
+pub struct HangUp(pub CancellationToken);
 
 /// Serves until `services.stopping`, then waits for the requests under way.
 pub async fn serve(listener: Arc<TcpListener>, services: Arc<Services>) {
@@ -39,12 +44,17 @@ pub async fn serve(listener: Arc<TcpListener>, services: Arc<Services>) {
         };
         let _ = stream.set_nodelay(true);
         let (router, services) = (router.clone(), services.clone());
-        let service = service_fn(move |request: Request<Incoming>| {
+        let cut = CancellationToken::new();
+        let hang_up = HangUp(cut.clone());
+        let service = service_fn(move |mut request: Request<Incoming>| {
             // Here, so that no route can show what has been withdrawn, or honour a revoked key.
             if let Err(stale) = services.freshness.check()
                 && !matches!(request.uri().path(), "/healthz" | "/metrics")
             {
                 return Either::Left(ok(stale.into_response()));
+            }
+            if request.uri().path().ends_with("/stream") {
+                request.extensions_mut().insert(hang_up.clone());
             }
             let (latency, started) = (latencies.of(&request), Instant::now());
             let response = router.clone().call(request);
@@ -54,7 +64,7 @@ pub async fn serve(listener: Arc<TcpListener>, services: Arc<Services>) {
             .timer(TokioTimer::new())
             .header_read_timeout(HEADERS_TIMEOUT)
             .serve_connection(TokioIo::new(stream), service);
-        tokio::spawn(connections.watch(connection));
+        tokio::spawn(cut.run_until_cancelled_owned(connections.watch(connection)));
     }
     drop(listener);
     if tokio::time::timeout(STOP_TIMEOUT, connections.shutdown()).await.is_err() {

@@ -2,11 +2,12 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use feedloom_proto as proto;
+use serde::{Deserialize, Serialize};
 
 use super::{Error, Result, UserId, check_text, limits};
 
 /// One term of an audience. `U` is how users are named: by the caller's id or by ours.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Term<U = UserId> {
     Public,
     Followers,
@@ -17,7 +18,7 @@ pub enum Term<U = UserId> {
 }
 
 /// Who may see an activity: anyone that a `to` term names and no `except` term does.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Audience<U = UserId> {
     pub to: Vec<Term<U>>,
     pub except: Vec<Term<U>>,

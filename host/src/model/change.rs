@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Activity, ActivityId, AppId, Key, Outbox, Position, Record, Relation, RelationState, Stamp,
-    Time, UserId,
+    Activity, ActivityId, AppId, Former, Key, Outbox, Position, Record, Relation, RelationState,
+    Stamp, Time, UserId,
 };
 
 /// One entry of the change log. It names what changed and carries no content.
@@ -53,6 +53,19 @@ pub enum Change {
     Plugin {
         name: Box<str>,
     },
+    /// A user's notifications or marks, with the first notification that they gained, if any.
+    Inbox {
+        user: UserId,
+        since: Option<Stamp>,
+    },
+    /// A user became protected, or stopped being so.
+    Protection {
+        user: UserId,
+    },
+    /// An app was suspended or let back.
+    Suspension {
+        app: AppId,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,6 +80,8 @@ pub struct ActivityChange {
     pub new_outboxes: Box<[Outbox]>,
     /// The chains of replacement that it left or is in.
     pub chains: Box<[u64]>,
+    /// `None` for a creation.
+    pub former: Option<Box<Former>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,6 +91,8 @@ pub enum Happened {
     Backfilled,
     Edited,
     Deleted,
+    /// Its `expires` has passed. No row changed.
+    Expired,
 }
 
 impl ActivityChange {
@@ -89,6 +106,7 @@ impl ActivityChange {
             old_outboxes: old.map(Record::outboxes).unwrap_or_default().into(),
             new_outboxes: new.outboxes().into(),
             chains: old.into_iter().chain([new]).filter_map(Record::chain).collect(),
+            former: old.map(Former::of).map(Box::new),
         }
     }
 

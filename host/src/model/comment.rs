@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use utoipa::ToSchema;
 
 use super::{ActivityId, AppId, Code, Error, Result, Stamp, Time, UserId, json, limits};
 
@@ -40,7 +41,26 @@ impl CommentBody {
     }
 }
 
+/// A comment on an activity.
+#[derive(Serialize, ToSchema)]
+#[schema(as = Comment)]
+pub struct ShownComment {
+    id: String,
+    user: String,
+    time: Time,
+    text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    data: Option<Box<RawValue>>,
+}
+
 impl Comment {
+    /// As the API has it, given its author's name.
+    pub fn shown_by(self, user: &str) -> ShownComment {
+        let CommentBody { text, data } = self.body;
+        ShownComment { id: self.id.to_string(), user: user.to_owned(), time: self.time, text, data }
+    }
+
     pub fn not_found() -> Error {
         Error::not_found("this activity has no such comment")
     }

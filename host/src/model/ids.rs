@@ -99,11 +99,17 @@ impl FromStr for ActivityId {
 
 impl Stamp {
     const TIME_SHIFT: u32 = 16 + REGION_BITS;
+    /// The greatest that can be stored.
+    pub const MAX: Self = Self(i64::MAX as u64);
+
+    /// No later than any stamp of `time`.
+    pub fn first_at(time: Time) -> Self {
+        Self((time.0.max(0) as u64) << Self::TIME_SHIFT)
+    }
 
     /// A stamp of `region` that is later than this one, and no earlier than `now`.
     pub fn next(self, now: Time, region: u8) -> Self {
-        let clock = (now.0.max(0) as u64) << Self::TIME_SHIFT;
-        Self(next_in_region(self.0.max(clock), region))
+        Self(next_in_region(self.max(Self::first_at(now)).0, region))
     }
 
     pub fn time(self) -> Time {

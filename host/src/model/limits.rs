@@ -33,3 +33,9 @@ pub const ACTIVITY_REACTION_KINDS: usize = 200;
 pub const SCAN_CANDIDATES: usize = 20_000;
 /// The same, for a page of comments.
 pub const SCAN_COMMENTS: usize = 2_000;
+/// The newest groups of each kind that an inbox holds.
+pub const INBOX_GROUPS: usize = 200;
+/// The newest notifications of a group that are counted.
+pub const GROUP_NOTIFICATIONS: usize = 1_000;
+/// Streams of one user on one node, past which a token opens no more.
+pub const USER_STREAMS: usize = 100;

@@ -16,6 +16,8 @@ pub fn spawn(services: &Arc<Services>, tasks: &mut Tasks) {
     let mut every = |period: Duration, job| repeat(tasks, services, period, job);
     every(Duration::ZERO, |services| Box::pin(services.index.run_fanout().map(Ok)));
     every(Duration::ZERO, |services| Box::pin(services.index.flush_when_due().map(Ok)));
+    every(Duration::ZERO, |services| Box::pin(services.live.run().map(Ok)));
+    every(SECOND / 2, |services| Box::pin(services.store.log_expiries()));
     every(60 * MINUTE, |services| Box::pin(services.index.expire_readers().map(Ok)));
     every(SECOND, |services| Box::pin(async { services.metrics.run_upkeep() }.map(Ok)));
     every(SECOND / 4, |services| Box::pin(services.catalog.roll_back_failing()));

@@ -22,6 +22,7 @@ use crate::feed::{Bodies, Feeds, Fragments};
 use crate::graph::Graph;
 use crate::http::{self, Services};
 use crate::index::{Index, Restored};
+use crate::live::Hub;
 use crate::plugins::{Catalog, Plugins};
 use crate::publish::Publisher;
 use crate::redis::Redis;
@@ -168,6 +169,7 @@ impl Base {
         let services = Arc::new(Services {
             freshness: Freshness::new(feeds.store.is_shared()),
             publisher: Publisher::new(&feeds),
+            live: Arc::new(Hub::new(&feeds)),
             catalog: Catalog::open(&feeds.store, &feeds.plugins).await?,
             feeds,
             settings,

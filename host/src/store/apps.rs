@@ -52,9 +52,13 @@ impl SingleWrite for UpdateApp {
     type Output = App;
 
     async fn apply(&self, tx: &mut Tx<'_>) -> Result<App> {
-        let patched = json::merge_patch(&settings_of(tx.db(), self.app).await?, &self.patch)?;
+        let old = settings_of(tx.db(), self.app).await?;
+        let patched = json::merge_patch(&old, &self.patch)?;
         let settings: AppSettings = json::parse(patched.as_bytes())?;
         save(tx, self.by, "app.update", self.app, &settings).await?;
+        if json::parse::<AppSettings>(old.as_bytes())?.suspended != settings.suspended {
+            tx.log(Change::Suspension { app: self.app });
+        }
         Ok(App { id: self.app, settings })
     }
 }

@@ -4,6 +4,7 @@ use foldhash::HashSet;
 
 use super::Store;
 use super::activities::rows_by;
+use super::notify::{Cause, Notice};
 use super::sql::{insert, row, sql};
 use super::transaction::Tx;
 use super::value::{FromRow, Row, list};
@@ -46,6 +47,13 @@ impl Write for AddComment {
             rows.push(row![id, activity, author, app, time, body, true, id]);
             tx.count(activity, Counts::COMMENT, 1);
             tx.log(Change::Comment { id, activity, author, present: true });
+            if write.time.is_none() {
+                tx.notify(Notice::Raise {
+                    cause: Cause::comment(author, id),
+                    subject: activity.0,
+                    app,
+                });
+            }
             results.push(Ok(Comment { id, activity, author, app, time, body: write.body.clone() }));
         }
         insert(tx.connection, "comments", rows, "").await?;
@@ -84,6 +92,7 @@ pub(super) async fn delete_comments(tx: &mut Tx<'_>, ids: &[Stamp]) -> Result<()
     for (id, activity, author) in deleted {
         tx.count(activity, Counts::COMMENT, -1);
         tx.log(Change::Comment { id, activity, author, present: false });
+        tx.notify(Notice::Withdraw(Cause::comment(author, id)));
     }
     Ok(())
 }

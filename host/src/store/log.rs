@@ -111,6 +111,10 @@ pub(super) fn encode(changes: &[Change]) -> Result<Vec<u8>> {
     postcard::to_stdvec(changes).map_err(Error::internal)
 }
 
+fn decode(end: Mark, body: &[u8]) -> Option<Commit> {
+    Some(Commit { end, changes: postcard::from_bytes(body).ok()?, created: Vec::new() })
+}
+
 impl Store {
     /// The present counters. A write that changed nothing may have advanced the stamp.
     pub async fn head(&self) -> Result<Head> {
@@ -151,9 +155,19 @@ impl Store {
         }
         let commit = |(end, body): (Mark, Option<Vec<u8>>)| {
             self.seen.note(end);
-            Some(Commit { end, changes: postcard::from_bytes(&body?).ok()?, created: Vec::new() })
+            decode(end, &body?)
         };
         Ok(rows.map(commit).collect())
+    }
+
+    /// The next few commits that end after `position`. The log may have lost earlier ones.
+    pub async fn commits_beyond(&self, position: Position) -> Result<Vec<Commit>> {
+        let rows: Vec<(Position, Stamp, Vec<u8>)> =
+            sql("SELECT position, stamp, body FROM changes WHERE position > $1 ORDER BY position LIMIT $2")
+            .bind(position).bind(READ_COMMITS).all(self.pool.db()).await?;
+        let commits =
+            rows.into_iter().map(|(position, stamp, body)| decode(Mark { position, stamp }, &body));
+        Ok(commits.collect::<Option<_>>().unwrap_or_default())
     }
 
     /// Forgets the commits that end before `position`, and old idempotency receipts.

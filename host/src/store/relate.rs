@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
+use super::outboxes::LATE_AFTER;
 use super::sql::{insert, row, sql};
 use super::transaction::Tx;
 use super::value::{list, pairs};
@@ -165,15 +166,18 @@ impl Neighbourhood {
         written.or_else(|| self.loaded.get(key)).copied().filter(|row| row.state != Removed)
     }
 
-    fn set(&mut self, key: RowKey, row: Row, tx: &mut Tx<'_>) {
+    fn set(&mut self, key: RowKey, row: Row, is_news: bool, tx: &mut Tx<'_>) {
         let old = self.get(&key).map_or(Removed, |old| old.state);
+        if key.0.kind == Follow {
+            tx.notify_of_follow((key.0.subject, key.0.object), (old, row.state), is_news);
+        }
         tx.log(Change::Relation { relation: key.0, old, new: row.state });
         self.tentative.insert(key, (row, tx.stamp()));
     }
 
     fn remove(&mut self, key: RowKey, tx: &mut Tx<'_>) -> Related {
         let Some(old) = self.get(&key) else { return Related::Existing };
-        self.set(key, Row { state: Removed, closeness: 0.0, ..old }, tx);
+        self.set(key, Row { state: Removed, closeness: 0.0, ..old }, false, tx);
         Related::Changed
     }
 
@@ -230,7 +234,8 @@ impl Neighbourhood {
             both_ways(Follow).into_iter().for_each(|follow| _ = self.remove(follow, tx));
         }
         if old != Some(new) {
-            self.set(key, new, tx);
+            let is_news = !relate.imported && new.time >= tx.now.minus(LATE_AFTER);
+            self.set(key, new, is_news, tx);
         }
         Ok(match (old.map(|old| old.state), new.state) {
             (_, Requested) => Related::Requested,

@@ -11,10 +11,11 @@ use crate::model::{Action, ActivityId, AppId, Result, Target, Time};
 const STEP_ACTIVITIES: usize = 500;
 
 impl Store {
-    /// Deletes every activity from before `time`, with all that hangs on it.
+    /// Deletes every activity from before `time`, with all that hangs on it, and every
+    /// notification from before then.
     pub async fn remove_older_than(&self, time: Time) -> Result<()> {
         while self.write(RemoveOlder(time)).await?.output == STEP_ACTIVITIES {}
-        Ok(())
+        self.remove_notifications_before(time).await
     }
 }
 

@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::log::{self, Head};
 use super::names::{self, Names};
+use super::notify::{self, Notice};
 use super::sql::{Connection, Db, insert, insert_returning, row, sql};
 use crate::model::{Activity, ActivityId, Change, Commit, Result, Stamp, Time, UserId};
 
@@ -20,6 +21,7 @@ pub struct Tx<'a> {
     /// Inserted at the commit, so that a refused write leaves no user behind.
     new_users: Vec<Box<str>>,
     count_steps: Vec<(ActivityId, Box<str>, i64)>,
+    notices: Vec<Notice>,
     changes: Vec<Change>,
     created: Vec<Activity>,
 }
@@ -28,7 +30,7 @@ pub struct Tx<'a> {
 #[derive(Clone, Copy)]
 pub struct Bookmark {
     head: Head,
-    lengths: [usize; 4],
+    lengths: [usize; 5],
 }
 
 impl<'a> Tx<'a> {
@@ -47,6 +49,7 @@ impl<'a> Tx<'a> {
             users: HashMap::default(),
             new_users: Vec::new(),
             count_steps: Vec::new(),
+            notices: Vec::new(),
             changes: Vec::new(),
             created: Vec::new(),
         })
@@ -79,6 +82,11 @@ impl<'a> Tx<'a> {
     /// Adds `step` to one of an activity's counts. Each total is written once per commit.
     pub fn count(&mut self, activity: ActivityId, kind: &str, step: i64) {
         self.count_steps.push((activity, kind.into(), step));
+    }
+
+    /// Raises or withdraws a notification. All are written together, at the commit.
+    pub fn notify(&mut self, notice: Notice) {
+        self.notices.push(notice);
     }
 
     /// Looks up names, as [`Self::user`] and [`Self::known_user`] require.
@@ -122,19 +130,25 @@ impl<'a> Tx<'a> {
     }
 
     pub fn bookmark(&self) -> Bookmark {
-        let lengths =
-            [self.new_users.len(), self.count_steps.len(), self.changes.len(), self.created.len()];
+        let lengths = [
+            self.new_users.len(),
+            self.count_steps.len(),
+            self.notices.len(),
+            self.changes.len(),
+            self.created.len(),
+        ];
         Bookmark { head: self.head, lengths }
     }
 
     /// Forgets what was noted since `bookmark`. It undoes no statement.
     pub fn rewind(&mut self, bookmark: Bookmark) {
-        let [new_users, count_steps, changes, created] = bookmark.lengths;
+        let [new_users, count_steps, notices, changes, created] = bookmark.lengths;
         self.head = bookmark.head;
         for name in self.new_users.drain(new_users..) {
             self.users.remove(&name);
         }
         self.count_steps.truncate(count_steps);
+        self.notices.truncate(notices);
         self.changes.truncate(changes);
         self.created.truncate(created);
     }
@@ -144,6 +158,8 @@ impl<'a> Tx<'a> {
         let users = self.new_users.iter().map(|name| row![self.users[name], &**name]).collect();
         insert(self.connection, "users (id, name)", users, "ON CONFLICT (id) DO NOTHING").await?;
         self.write_counts().await?;
+        let notices = std::mem::take(&mut self.notices);
+        notify::write(self, notices).await?;
         self.head.mark.position.0 += self.changes.len() as u64;
         if self.head != self.opened_at {
             log::append(self.connection, self.head, &self.changes).await?;

@@ -21,12 +21,17 @@ impl SingleWrite for PutProfile {
         let user = tx.mention(&self.user).await?;
         let query = sql("SELECT profile FROM users WHERE id = $1").bind(user);
         let old = Card::new(String::new(), query.optional(tx.db()).await?.flatten());
-        let profile = self.profile.clone().keeping_settings_of(old.parse_profile()?);
+        let was = old.parse_profile()?;
+        let was_protected = was.protected.unwrap_or(false);
+        let profile = self.profile.clone().keeping_settings_of(was);
         let (json, protected) = (profile.to_json()?, profile.protected.unwrap_or(false));
         if old.profile.as_deref() == Some(&json) {
             return Ok(());
         }
         tx.log(Change::Profile { user, protected });
+        if protected != was_protected {
+            tx.log(Change::Protection { user });
+        }
         sql("INSERT INTO users (id, name, profile, protected, stamp) VALUES ($1, $2, $3, $4, $5)
              ON CONFLICT (id) DO UPDATE SET profile = $3, protected = $4, stamp = $5")
         .bind(user)

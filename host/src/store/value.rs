@@ -5,8 +5,8 @@ use sqlx::sqlite::{SqliteArguments, SqliteRow};
 use sqlx::{Arguments, Row as _};
 
 use crate::model::{
-    ActivityId, AppId, Error, Outbox, Position, RelationKind, RelationState, Result, Stamp, Time,
-    UserId,
+    ActivityId, AppId, Error, NotificationKind, Outbox, Position, RelationKind, RelationState,
+    Result, Stamp, Time, UserId,
 };
 
 /// A parameter. Nulls have a type, as PostgreSQL fixes types when it prepares a statement.
@@ -80,6 +80,9 @@ integers! {
         2 => Self::Block,
         3 => Self::Mute,
         _ => Self::List,
+    };
+    NotificationKind: |kind| kind as i64, |number| {
+        Self::ALL.into_iter().find(|kind| *kind as i64 == number).unwrap_or(Self::Request)
     };
     RelationState: |state| state as i64, |number| match number {
         1 => Self::Active,

@@ -13,7 +13,7 @@ use crate::http::Routes;
 use crate::http::call::{Call, Segments};
 use crate::http::payload::Payload;
 use crate::http::reply::Reply;
-use crate::model::{self, CommentBody, Error, Profile, Result, Stamp, Time, UserName};
+use crate::model::{Comment, CommentBody, Error, Profile, Result, ShownComment, Stamp, UserName};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(add_comment, list_comments)).routes(routes!(delete_comment))
@@ -32,29 +32,11 @@ struct NewComment {
     data: Option<Box<RawValue>>,
 }
 
-#[derive(Serialize, ToSchema)]
-pub(super) struct Comment<'a> {
-    id: String,
-    user: &'a str,
-    time: Time,
-    text: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<Object>)]
-    data: Option<&'a RawValue>,
-}
-
-impl<'a> Comment<'a> {
-    pub fn new(comment: &'a model::Comment, user: &'a str) -> Self {
-        let CommentBody { text, data } = &comment.body;
-        Self { id: comment.id.to_string(), user, time: comment.time, text, data: data.as_deref() }
-    }
-}
-
 /// Comment on an activity
 ///
 /// The author must be able to see it.
 #[utoipa::path(post, path = "/v1/activities/{id}/comments", tag = "comments", params(("id" = String, Path)),
-    request_body = NewComment, responses((status = 201, description = "Added", body = Comment)))]
+    request_body = NewComment, responses((status = 201, description = "Added", body = ShownComment)))]
 async fn add_comment(
     call: Call,
     Segments(id): Segments<String>,
@@ -67,7 +49,7 @@ async fn add_comment(
     let idempotency = payload.idempotency(&call.caller)?;
     let written =
         call.publisher.comment(&call.caller, id.parse()?, user.clone(), body, idempotency).await?;
-    let reply = Reply::json(&Comment::new(&written.output, &user));
+    let reply = Reply::json(&written.output.shown_by(&user));
     Ok(reply.status(StatusCode::CREATED).at(written.position))
 }
 
@@ -85,7 +67,7 @@ struct CommentPaging {
 
 #[derive(Serialize, ToSchema)]
 struct CommentPage<'a> {
-    items: Vec<Comment<'a>>,
+    items: Vec<ShownComment>,
     /// The profiles of those on this page who have one.
     #[schema(value_type = BTreeMap<String, Profile>)]
     users: BTreeMap<&'a str, &'a RawValue>,
@@ -104,7 +86,7 @@ async fn list_comments(call: Call<CommentPaging>, Segments(id): Segments<String>
     let authors: Vec<_> = page.items.iter().map(|comment| comment.author).collect();
     let cards = call.graph.cards(&authors).await?;
     let items =
-        page.items.iter().zip(&cards).map(|(comment, card)| Comment::new(comment, &card.name));
+        page.items.into_iter().zip(&cards).map(|(comment, card)| comment.shown_by(&card.name));
     let (items, users) = (items.collect(), profiles(&cards));
     Ok(Reply::json(&CommentPage { items, users, next: page.next }))
 }
@@ -119,6 +101,6 @@ async fn delete_comment(
     call: Call,
     Segments((id, comment)): Segments<(String, String)>,
 ) -> Result<Reply> {
-    let comment = comment.parse().map(Stamp).map_err(|_| model::Comment::not_found())?;
+    let comment = comment.parse().map(Stamp).map_err(|_| Comment::not_found())?;
     Ok(call.publisher.delete_comment(&call.caller, id.parse()?, comment).await?.into())
 }

@@ -9,6 +9,7 @@ mod explain;
 mod feeds;
 mod grants;
 mod import;
+mod inbox;
 mod ingest;
 mod lists;
 mod plugin_trials;
@@ -16,6 +17,7 @@ mod plugins;
 mod reactions;
 mod relation_pages;
 mod relations;
+mod stream;
 mod users;
 
 use std::collections::BTreeMap;
@@ -36,6 +38,8 @@ pub fn routes() -> Routes {
         explain::routes(),
         reactions::routes(),
         comments::routes(),
+        inbox::routes(),
+        stream::routes(),
         users::routes(),
         relations::routes(),
         relation_pages::routes(),

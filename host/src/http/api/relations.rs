@@ -171,6 +171,9 @@ struct NewFollows {
     /// Skip a follow across a block. Otherwise it is a 409, and nothing is stored.
     #[serde(default)]
     skip_blocked: bool,
+    /// These follows were made elsewhere, and notify nobody.
+    #[serde(default)]
+    imported: bool,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -209,7 +212,7 @@ struct FollowTotals {
     responses((status = 200, description = "Stored", body = FollowTotals)))]
 async fn follow_batch(call: Call, payload: Payload) -> Result<Reply> {
     call.caller.require(Scope::Graph)?;
-    let NewFollows { items, skip_blocked } = payload.json()?;
+    let NewFollows { items, skip_blocked, imported } = payload.json()?;
     if items.len() > limits::BATCH_FOLLOWS {
         return Err(Error::over_limit("follows in a batch", items.len(), limits::BATCH_FOLLOWS));
     }
@@ -217,12 +220,8 @@ async fn follow_batch(call: Call, payload: Payload) -> Result<Reply> {
     for (index, follow) in items.into_iter().enumerate() {
         edges.push(follow.edge(&call).await.map_err(|error| error.at(format!("items[{index}]")))?);
     }
-    let relate = Relate {
-        edges,
-        needs_approval: !call.caller.is_first_party(),
-        skip_blocked,
-        imported: false,
-    };
+    let relate =
+        Relate { edges, needs_approval: !call.caller.is_first_party(), skip_blocked, imported };
     let Written { position, output } =
         call.store.write_once(relate, payload.idempotency(&call.caller)?).await?;
     let [added, existing, requested, own, blocked] = match output {

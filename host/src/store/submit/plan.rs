@@ -8,6 +8,7 @@ use crate::model::{
     limits, plugin_of,
 };
 use crate::store::activities::Stored;
+use crate::store::notify::{Cause, Notice};
 use crate::store::outboxes::LATE_AFTER;
 use crate::store::transaction::Tx;
 
@@ -262,6 +263,16 @@ impl Plan<'_, '_> {
         let time = time.map_or(self.tx.now, |time| time.min(self.tx.now));
         self.tx.count(activity, kind, if present { 1 } else { -1 });
         self.tx.log(Change::Reaction { user, activity, kind: key.2.clone(), present, time });
+        let cause = Cause::reaction(user, activity, kind);
+        if !present {
+            self.tx.notify(Notice::Withdraw(cause));
+        } else if !self.submit.imported && time >= self.tx.now.minus(LATE_AFTER) {
+            self.tx.notify(Notice::Raise {
+                cause,
+                subject: activity.0,
+                app: self.submit.rights.app,
+            });
+        }
         self.stage.put_reaction(key, Reaction { present, time, stamp: self.tx.stamp() });
         Ok(Outcome::Done)
     }
@@ -284,6 +295,8 @@ impl Plan<'_, '_> {
 
     fn log(&mut self, happened: Happened, old: Option<&Record>, new: &Record) {
         self.tx.log(Change::Activity(ActivityChange::between(happened, old, new)));
+        let is_news = happened != Happened::Backfilled && !self.submit.imported;
+        self.tx.notify_of_activity(old, new, is_news);
     }
 }
 

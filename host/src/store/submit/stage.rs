@@ -238,6 +238,7 @@ pub async fn remove_rows(tx: &mut Tx<'_>, records: &[&Record]) -> Result<()> {
 
 async fn insert_rows(tx: &mut Tx<'_>, changed: &[Stored]) -> Result<()> {
     let (mut rows, mut contents, mut listed) = (Vec::new(), Vec::new(), Vec::new());
+    let mut expiries = Vec::new();
     for Stored { record, foreign_id, audience_stamp, deleted, content } in changed {
         let (key, actor) = (record.entry.key, record.entry.actor);
         rows.push(row![
@@ -259,8 +260,11 @@ async fn insert_rows(tx: &mut Tx<'_>, changed: &[Stored]) -> Result<()> {
             contents.push(row![key.id, key.time, record.revision, codec::encode_content(content)]);
         }
         listed.extend(outboxes::rows(record, tx.now));
+        let expires = record.details().expires.filter(|expires| *expires > tx.now);
+        expiries.extend(expires.map(|expires| row![expires, key.id]));
     }
     insert(tx.connection, "activities", rows, "").await?;
+    insert(tx.connection, "expiries", expiries, "ON CONFLICT DO NOTHING").await?;
     insert(tx.connection, "contents", contents, "").await?;
     insert(tx.connection, "outboxes", listed, "").await
 }
