@@ -1,5 +1,6 @@
 //! Field types for a plugin's JSON input, which check themselves as they are read.
 
+use chrono::{DateTime, FixedOffset};
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
@@ -73,9 +74,12 @@ impl From<Time> for i64 {
     }
 }
 
-/// An RFC 3339 time as milliseconds since 1970. Without an offset it is none.
+/// An RFC 3339 time as milliseconds since 1970. Its offset may lack the colon,
+/// but without an offset it is none.
 pub fn parse_time(text: &str) -> Option<i64> {
-    chrono::DateTime::parse_from_rfc3339(text.trim()).ok().map(|time| time.timestamp_millis())
+    // A short year would leave the order of the date's parts in doubt.
+    let text = Some(text.trim()).filter(|text| text.find('-') == Some(4))?;
+    text.parse::<DateTime<FixedOffset>>().ok().map(|time| time.timestamp_millis())
 }
 
 /// An `http` or `https` URL, so that no client is handed a `javascript:` link.

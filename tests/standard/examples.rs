@@ -4,12 +4,13 @@ use super::*;
 
 fn deploy(server: &Server, name: &str) {
     let folder = repository().join("examples/plugins").join(name);
-    if folder.join("Makefile").exists() {
-        let make = Command::new("make").current_dir(&folder).output().unwrap();
-        assert!(make.status.success(), "{}", String::from_utf8_lossy(&make.stderr));
-    } else {
-        feedloom(&["plugin", "build"]).current_dir(&folder).run().succeeded();
-    }
+    let (tool, arguments) = match folder.join("Makefile").exists() {
+        true => ("make", &[][..]),
+        false => (env!("CARGO_BIN_EXE_feedloom"), &["plugin", "build"][..]),
+    };
+    // Not through the harness, whose patience a first build of the SDK can outlast.
+    let build = Command::new(tool).args(arguments).current_dir(&folder).output().unwrap();
+    assert!(build.status.success(), "{}", String::from_utf8_lossy(&build.stderr));
     server
         .cli(&["plugin", "deploy", &format!("{name}.wasm")])
         .current_dir(&folder)

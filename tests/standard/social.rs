@@ -113,5 +113,6 @@ fn the_fallback_presents_any_data_and_links_only_to_the_web() {
             );
         }
     }
+    assert!(rendered(&server.home("a"), "text").concat().contains("done true, km 5.5"));
     assert!(rendered(&server.home("a"), "web").concat().contains("<dt>km</dt><dd>5.5</dd>"));
 }

@@ -56,7 +56,7 @@ fn normalize(submission: &Submission) -> Result<Vec<Action>> {
     let activity = Publish::new(post.actor, "blog.post")
         .data(json!({
             "title": title,
-            "text": text::non_blank(text::summary(summary, settings.summary_chars)),
+            "text": text::non_blank(text::truncate(summary, settings.summary_chars)),
             "url": post.url,
             "image": post.image,
             "minutes": (minutes > 0).then_some(minutes),

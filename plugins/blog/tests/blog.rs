@@ -13,7 +13,7 @@ fn a_post_is_cut_to_a_summary_of_its_words() {
         .activity();
     let expected = json!({
         "title": "A year of sourdough",
-        "text": "Flour & water The starter lives in a…",
+        "text": "Flour & water\nThe starter lives in a…",
         "url": "https://cleo.example/sourdough",
         "minutes": 1,
     });

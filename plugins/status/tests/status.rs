@@ -19,7 +19,7 @@ fn a_status_replaces_the_older_and_keeps_its_audience() {
 
 #[test]
 fn integer_ids_offsets_and_a_byte_order_mark_are_read() {
-    let body = json!({"actor": 7, "id": 8, "text": "x", "time": "2027-01-02T20:00:00+08:00"});
+    let body = json!({"actor": 7, "id": 8, "text": "x", "time": "2027-01-02T20:00:00+0800"});
     let update = PLUGIN.submit(format!("\u{feff}{body}\r\n")).activity();
     assert_eq!(update.actor, "7");
     assert_eq!((update.foreign_id.as_deref(), update.time), (Some("status:8"), Some(NOW)));
@@ -41,6 +41,7 @@ fn a_rejection_names_the_field() {
         ("audience", json!([]), "`audience`"),
         ("audience", json!("friends"), "`audience`"),
         ("time", json!("2027-01-02T12:00:00"), "`time`: a time is RFC 3339 with an offset"),
+        ("time", json!("02-01-27T12:00:00Z"), "`time`"),
         ("url", json!("javascript://%0aalert(1)"), "`url`: a link starts with"),
     ] {
         let mut body = json!({"actor": "ann", "text": "hello"});

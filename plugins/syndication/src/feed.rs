@@ -45,11 +45,17 @@ pub enum Words {
 }
 
 impl Words {
+    /// On one line.
     pub fn summary(&self, max_chars: usize) -> Option<String> {
+        self.excerpt(max_chars).map(|excerpt| text::summary(&excerpt, max_chars))
+    }
+
+    /// With a line break between paragraphs.
+    pub fn excerpt(&self, max_chars: usize) -> Option<String> {
         text::non_blank(match self {
             Self::None => return None,
-            Self::Plain(plain) => text::summary(plain, max_chars),
-            Self::Html(html) => text::summary(&text::from_html_start(html, max_chars), max_chars),
+            Self::Plain(plain) => text::truncate(plain, max_chars),
+            Self::Html(html) => text::truncate(&text::from_html_start(html, max_chars), max_chars),
         })
     }
 }

@@ -43,7 +43,7 @@ fn normalize(submission: &Submission) -> Result<Vec<Action>> {
 
     let publish = |(entry, id): (&Entry, String)| {
         let title = entry.title.summary(TITLE_CHARS);
-        let text = entry.bodies.iter().find_map(|body| body.summary(settings.summary_chars));
+        let text = entry.bodies.iter().find_map(|body| body.excerpt(settings.summary_chars));
         let words = [&title, &text].map(|part| part.as_deref().unwrap_or_default()).join("\n");
         Publish::new(actor, "syndication.entry")
             .data(json!({
