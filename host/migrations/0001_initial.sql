@@ -126,12 +126,15 @@ CREATE INDEX comments_by_activity ON comments (activity, present, time, id);
 CREATE INDEX comments_by_author ON comments (author, id);
 
 -- Totals of reactions, comments and shares, kept in the transaction that changes them.
+-- `hour` is that of the activity's time, counted from 1970.
 CREATE TABLE counts (
     activity BIGINT NOT NULL,
     kind TEXT NOT NULL,
     total BIGINT NOT NULL,
+    hour BIGINT,
     PRIMARY KEY (activity, kind)
 ) $CLUSTERED;
+CREATE INDEX counts_by_hour ON counts (hour, total, activity) WHERE hour IS NOT NULL;
 
 CREATE TABLE feedback (
     reader BIGINT NOT NULL,

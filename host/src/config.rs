@@ -83,6 +83,14 @@ pub struct Settings {
     #[arg(value_parser = clap::value_parser!(u64).range(1..=3_600))]
     pub compile_seconds: u64,
 
+    /// Show public activities to anyone, as web pages and feeds at /, /u/ID and /a/ID
+    #[arg(long, env = "FEEDLOOM_PUBLIC_PAGES")]
+    pub public_pages: bool,
+
+    /// Where visitors reach this server, such as https://feeds.example [default: links are relative]
+    #[arg(long, env = "FEEDLOOM_PUBLIC_URL", value_parser = parse_origin, value_name = "URL")]
+    pub public_url: Option<String>,
+
     /// How log lines are written
     #[arg(long, env = "FEEDLOOM_LOG_FORMAT", value_enum, default_value = "text")]
     pub log_format: LogFormat,
@@ -90,6 +98,14 @@ pub struct Settings {
     /// Adds the demo's page and its sign-in without a password. Only `feedloom demo` can set it.
     #[arg(skip)]
     pub demo: bool,
+}
+
+fn parse_origin(text: &str) -> Result<String, &'static str> {
+    let url = ammonia::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let origin = url.as_ref().map(|url| url.origin().ascii_serialization());
+    let is_whole =
+        |origin: &String| url.as_ref().is_some_and(|url| url.as_str() == format!("{origin}/"));
+    origin.filter(is_whole).ok_or("give only a scheme and a host, such as https://feeds.example")
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -7,6 +7,7 @@ mod cursor;
 mod encode;
 mod explain;
 mod fragments;
+mod hot;
 mod paging;
 mod present;
 mod query;
@@ -20,6 +21,7 @@ pub use candidate::{Candidate, Item};
 pub use cursor::{open_cursor, seal_cursor};
 pub use encode::write_users;
 pub use explain::Explanation;
+pub use hot::{HotLists, Period};
 pub use paging::Page;
 pub use present::{Form, Presented};
 pub use query::{Query, Selection, Source};
@@ -52,6 +54,7 @@ pub struct Feeds {
     pub plugins: Arc<Plugins>,
     pub bodies: Bodies,
     pub fragments: Fragments,
+    pub hot_lists: HotLists,
 }
 
 /// One reader, and the moment that their request is judged at.

@@ -20,6 +20,12 @@ pub struct Page {
 }
 
 impl Feeds {
+    /// The cursor of what is older than `key`.
+    pub fn cursor_before(&self, viewer: &Viewer, source: &Source, key: Key) -> String {
+        let start = Cursor::start(Direction::Older, viewer.arrived, viewer.now);
+        seal_cursor(&Cursor { mark: key, ..start }, source.list_name(), self.store.identity().epoch)
+    }
+
     pub async fn page(&self, viewer: &Viewer, source: &Source, query: &Query) -> Result<Page> {
         self.traced_page(viewer, source, query, &mut None).await
     }
@@ -111,6 +117,7 @@ impl Source {
         match self {
             Self::Home => "home",
             Self::User(_) => "activities",
+            Self::Hot(_) => "hot",
         }
     }
 }

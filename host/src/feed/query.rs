@@ -1,5 +1,7 @@
 //! What a reader asks for.
 
+use std::sync::Arc;
+
 use super::Viewer;
 use crate::model::{Error, Key, Record, Result, Time, UserId, limits, topic_bit};
 use crate::plugins::View;
@@ -13,6 +15,8 @@ pub enum Source {
     Home,
     /// What a user published, or was posted onto them.
     User(UserId),
+    /// The candidates of the hot list, newest first.
+    Hot(Arc<[Key]>),
 }
 
 pub struct Query {

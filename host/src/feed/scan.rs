@@ -123,6 +123,7 @@ impl<'a> Scan<'a> {
         let outboxes: Vec<_> = match (self.selection.actor, self.source) {
             (None, Source::Home) => self.viewer.reader.sources().collect(),
             (Some(user), Source::Home) | (_, &Source::User(user)) => vec![Outbox::of(user)],
+            (_, Source::Hot(keys)) => return self.pick(keys, from).await,
         };
         let (store, narrowing) = (&self.feeds.store, self.selection.narrowing());
         let mut keys = match self.direction {
@@ -138,6 +139,16 @@ impl<'a> Scan<'a> {
         Ok(Stretch { records: self.feeds.index.records.get(&ids).await?, end })
     }
 
+    /// All of `keys` that lie beyond `from`.
+    async fn pick(&self, keys: &[Key], from: Key) -> Result<Stretch> {
+        let beyond = keys.iter().filter(|key| self.direction.is_beyond(**key, from));
+        let mut ids: Vec<_> = beyond.map(|key| key.id).collect();
+        if self.direction == Direction::Newer {
+            ids.sort_unstable();
+        }
+        Ok(Stretch { records: self.feeds.index.records.get(&ids).await?, end: None })
+    }
+
     async fn admit(&mut self, stretch: Stretch) -> Result<()> {
         let mut records = stretch.records;
         records.retain(|record| record.id() <= self.last_id && self.selection.matches(record));
@@ -147,6 +158,7 @@ impl<'a> Scan<'a> {
                 candidates.retain(|candidate| self.viewer.gets_at_home(candidate).is_ok());
                 self.replacements.remove_replaced(self.feeds, self.viewer, &mut candidates).await?;
             }
+            Source::Hot(_) => candidates.retain(|candidate| self.viewer.gets_in_hot(candidate)),
             Source::User(user) => candidates.retain(|candidate| {
                 self.viewer.may_see(candidate).is_ok() && candidate.record.is_on_feed_of(*user)
             }),

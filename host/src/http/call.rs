@@ -97,15 +97,19 @@ pub fn bearer(headers: &HeaderMap) -> Result<&str> {
     }
 }
 
+pub fn position_after(headers: &HeaderMap) -> Result<Option<Position>> {
+    let Some(value) = headers.get(AFTER) else { return Ok(None) };
+    let position = value.to_str().ok().and_then(|text| text.parse().ok()).ok_or_else(|| {
+        Error::new(
+            Code::Malformed,
+            "`Feedloom-After` must be a number, as in a write's `Feedloom-Position`",
+        )
+    })?;
+    Ok(Some(Position(position)))
+}
+
 pub async fn wait_for_position(headers: &HeaderMap, services: &Services) -> Result<()> {
-    let Some(value) = headers.get(AFTER) else { return Ok(()) };
-    let position =
-        value.to_str().ok().and_then(|text| text.parse().ok()).map(Position).ok_or_else(|| {
-            Error::new(
-                Code::Malformed,
-                "`Feedloom-After` must be a number, as in a write's `Feedloom-Position`",
-            )
-        })?;
+    let Some(position) = position_after(headers)? else { return Ok(()) };
     let reflected = async {
         services.recent.reached(position).await;
         services.index.fanned_out(position).await;

@@ -12,6 +12,7 @@ use axum::http::header::{
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::Response;
 use axum::routing::get;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Services;
@@ -49,6 +50,12 @@ pub fn serve_files(files: &[(&str, &'static str)]) -> Router<Arc<Services>> {
         let serve = async move |request: HeaderMap| file.answer(&request);
         router.route(&format!("/assets/{name}"), get(serve))
     })
+}
+
+/// Text as one segment of a path, or one value of a query.
+pub fn segment(text: &str) -> PercentEncode<'_> {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    utf8_percent_encode(text, RESERVED)
 }
 
 pub fn render(template: &impl Template) -> Result<String> {

@@ -10,6 +10,7 @@ mod payload;
 mod problem;
 mod reply;
 mod server;
+mod site;
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -20,8 +21,9 @@ use tokio_util::sync::CancellationToken;
 use tower_http::catch_panic::CatchPanicLayer;
 
 pub use server::serve;
+pub use site::PageCache;
 
-use crate::cache::Freshness;
+use crate::cache::{Cache, Freshness};
 use crate::config::Settings;
 use crate::feed::Feeds;
 use crate::live::Hub;
@@ -34,11 +36,19 @@ pub struct Services {
     pub publisher: Publisher,
     pub live: Arc<Hub>,
     pub catalog: Catalog,
+    pub pages: PageCache,
     pub settings: Settings,
     pub metrics: PrometheusHandle,
     pub freshness: Freshness,
     /// Cancelled when the server begins to stop, or these services are replaced.
     pub stopping: CancellationToken,
+}
+
+impl Services {
+    /// Every cache of the node.
+    pub fn caches(&self) -> Vec<&dyn Cache> {
+        [self.feeds.caches(), vec![&self.pages]].concat()
+    }
 }
 
 impl Deref for Services {
@@ -57,6 +67,7 @@ fn router(services: &Arc<Services>) -> Router {
     router
         .merge(openapi::routes(document))
         .merge(html::routes())
+        .merge(if services.settings.public_pages { site::routes() } else { Router::new() })
         .merge(if services.settings.demo { demo::routes() } else { Router::new() })
         .fallback(problem::no_such_route)
         .method_not_allowed_fallback(problem::method_not_allowed)

@@ -11,6 +11,7 @@ mod expiries;
 mod grants;
 mod history;
 mod inbox;
+mod hot;
 mod log;
 mod names;
 mod notify;

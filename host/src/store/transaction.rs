@@ -189,10 +189,17 @@ impl<'a> Tx<'a> {
         let rows = steps.into_iter().map(|((activity, kind), step)| row![activity, &*kind, step]);
         let tail =
             "ON CONFLICT (activity, kind) DO UPDATE SET total = counts.total + excluded.total
-                    RETURNING activity, kind, total";
-        let totals: Vec<(ActivityId, String, i64)> =
-            insert_returning(self.connection, "counts", rows.collect(), tail).await?;
-        for (activity, kind, total) in totals {
+                    RETURNING activity, kind, total, hour";
+        let totals: Vec<(ActivityId, String, i64, Option<i64>)> = insert_returning(
+            self.connection,
+            "counts (activity, kind, total)",
+            rows.collect(),
+            tail,
+        )
+        .await?;
+        let undated = totals.iter().filter(|(.., hour)| hour.is_none());
+        self.date_counts(undated.map(|(activity, ..)| *activity).collect()).await?;
+        for (activity, kind, total, _) in totals {
             self.log(Change::Count { activity, kind: kind.into(), total: total.max(0) as u64 });
         }
         Ok(())

@@ -34,6 +34,7 @@ impl Demo {
             data: folder.path().to_owned(),
             code_cache: self.code_cache,
             admin_key: Some(key.clone()),
+            public_pages: true,
             demo: true,
             ..default_settings()?
         };
@@ -66,6 +67,7 @@ fn print_welcome(site: &str, key: &str) {
     println!(
         "
   Ann's timeline   {site}/demo
+  Public pages     {site}/
   Admin key        {key}
 
 The same feed from the API:

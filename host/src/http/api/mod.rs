@@ -8,6 +8,7 @@ mod comments;
 mod explain;
 mod feeds;
 mod grants;
+mod hot;
 mod import;
 mod inbox;
 mod ingest;
@@ -27,6 +28,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use utoipa::IntoParams;
 
+pub(super) use reactions::counts_of;
+
 use super::Routes;
 use crate::model::{Card, Error, Result, UserName, limits};
 
@@ -35,6 +38,7 @@ pub fn routes() -> Routes {
         activities::routes(),
         ingest::routes(),
         feeds::routes(),
+        hot::routes(),
         explain::routes(),
         reactions::routes(),
         comments::routes(),

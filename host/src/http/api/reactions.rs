@@ -8,6 +8,7 @@ use utoipa_axum::routes;
 
 use super::activities::act;
 use super::feeds::comma_list;
+use crate::feed::{Feeds, Viewer};
 use crate::http::Routes;
 use crate::http::call::{Call, Segments};
 use crate::http::payload::Payload;
@@ -85,16 +86,20 @@ struct CountsByActivity {
     responses((status = 200, description = "The counts", body = CountsByActivity)))]
 async fn get_counts(call: Call<Counted>) -> Result<Reply> {
     let viewer = call.viewer(call.parameters.viewer.as_ref()).await?;
-    let ids = comma_list("ids", Some(&call.parameters.ids))?;
+    counts_of(&call, &viewer, &call.parameters.ids).await
+}
+
+pub async fn counts_of(feeds: &Feeds, viewer: &Viewer, ids: &str) -> Result<Reply> {
+    let ids = comma_list("ids", Some(ids))?;
     let ids: Vec<_> = ids.iter().filter_map(|id| id.parse().ok()).collect();
-    let visible = call.visible(&viewer, &ids).await?;
+    let visible = feeds.visible(viewer, &ids).await?;
     let mut counts = CountsByActivity { items: BTreeMap::new(), reactions: BTreeMap::new() };
     for record in visible.iter().map(|candidate| &candidate.record) {
         let totals = record.counts().iter().map(|(kind, total)| (kind.to_owned(), total));
         counts.items.insert(record.id().to_string(), totals.collect());
     }
     let ids: Vec<_> = visible.iter().map(|candidate| candidate.record.id()).collect();
-    for (id, kind) in call.signals.reactions(viewer.reader.id, &ids).await? {
+    for (id, kind) in feeds.signals.reactions(viewer.reader.id, &ids).await? {
         counts.reactions.entry(id.to_string()).or_default().push(kind.to_string());
     }
     Ok(Reply::json(&counts))
