@@ -33,3 +33,4 @@ mod standard;
 mod streams;
 mod tiers;
 mod users;
+mod web;

@@ -38,11 +38,14 @@ need_wasm_target() {
 }
 
 need_test_tools() {
+  # Some tests hold a thousand connections.
+  (($(ulimit -n) >= 4096)) || ulimit -n 4096
   need_package redis-server redis-server
   need_package nginx nginx
   need_package make make
   need_package clang clang
   need_package wasm-ld lld
+  need_package curl curl
   need_package chromium chromium
   need_package chromedriver chromium-driver
   need_postgres

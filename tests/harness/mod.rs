@@ -9,6 +9,7 @@
 //! ```
 
 mod backend;
+mod browser;
 mod cli;
 mod client;
 mod clock;
@@ -22,6 +23,7 @@ mod values;
 mod verbs;
 
 pub use backend::{Database, Redis, clustered, free_port};
+pub use browser::{Browser, ENTER, TAB};
 pub use cli::{Cli, Finished, feedloom};
 pub use client::{Client, Request, encode};
 pub use clock::{

@@ -60,7 +60,7 @@ export function guarded(work) {
  */
 export function entry(id, users, ...lines) {
   const { avatar, name = id } = users[id] ?? {};
-  const picture = avatar
+  const picture = avatar?.startsWith("http")
     ? element("img", { class: "avatar", src: avatar, alt: "" })
     : element("span", { class: "avatar", "aria-hidden": "true" }, name.slice(0, 1).toUpperCase());
   return element("li", { class: "entry" }, picture, element("div", {}, ...lines));

@@ -1,6 +1,7 @@
 //! Who is calling, and what they may do.
 
 mod caller;
+mod session;
 mod token;
 
 use std::sync::Arc;
@@ -10,9 +11,11 @@ use arc_swap::ArcSwap;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use foldhash::HashMap;
+use metrics::{Counter, counter};
 use sha2::{Digest, Sha256};
 
 pub use caller::Caller;
+pub use session::SESSION_LIFETIME;
 pub use token::MAX_TOKEN_LIFETIME;
 
 use crate::graph::Graph;
@@ -38,6 +41,8 @@ pub struct Directory {
     pub keys: Vec<AppKey>,
     by_hash: HashMap<Vec<u8>, usize>,
     by_id: HashMap<u64, usize>,
+    /// The requests of each key's app.
+    requests: Vec<Counter>,
 }
 
 /// A new secret key. It is shown once; only [`hash_key`] of it is stored.
@@ -117,6 +122,9 @@ impl Access {
                 .map(|(index, key)| (key.hash.clone(), index))
                 .collect(),
             by_id: keys.iter().enumerate().map(|(index, key)| (key.id, index)).collect(),
+            requests: (keys.iter())
+                .map(|key| counter!("feedloom_app_requests_total", "app" => key.app.to_string()))
+                .collect(),
             keys,
         }));
         Ok(())
@@ -200,6 +208,7 @@ impl Access {
 
 impl Directory {
     fn caller(&self, key: usize, token: Option<Claims>) -> Result<Caller> {
+        self.requests.get(key).inspect(|requests| requests.increment(1));
         let key = self
             .keys
             .get(key)

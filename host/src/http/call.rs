@@ -48,7 +48,11 @@ impl<P: DeserializeOwned + Send> FromRequestParts<Arc<Services>> for Call<P> {
     async fn from_request_parts(parts: &mut Parts, services: &Arc<Services>) -> Result<Self> {
         // Waiting comes first, as the key itself may be among the changes waited for.
         wait_for_position(&parts.headers, services).await?;
-        let caller = services.access.authenticate(bearer(&parts.headers)?)?;
+        // Only the console, which calls in process, can put a caller there.
+        let caller = match parts.extensions.remove::<Caller>() {
+            Some(operator) => operator,
+            None => services.access.authenticate(bearer(&parts.headers)?)?,
+        };
         Self::new(caller, parts, services)
     }
 }

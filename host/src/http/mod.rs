@@ -2,6 +2,7 @@
 
 mod api;
 mod call;
+mod console;
 mod demo;
 mod health;
 mod html;
@@ -64,7 +65,9 @@ type Routes = utoipa_axum::router::OpenApiRouter<Arc<Services>>;
 fn router(services: &Arc<Services>) -> Router {
     let (router, document) =
         openapi::base().merge(api::routes()).merge(health::routes()).split_for_parts();
+    let console = console::routes(router.clone().with_state(services.clone()));
     router
+        .merge(console)
         .merge(openapi::routes(document))
         .merge(html::routes())
         .merge(if services.settings.public_pages { site::routes() } else { Router::new() })

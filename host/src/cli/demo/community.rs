@@ -73,6 +73,7 @@ impl Town<'_> {
                                             and only one mistake that I will admit to. #weaving",
         )?;
         self.react(&scarf, "like", "ben cleo emi")?;
+        self.comment(&scarf, "emi", "I cannot find the mistake, and I have looked.")?;
         let bread = self.say(
             "ben",
             420,
@@ -123,6 +124,9 @@ impl Town<'_> {
                      I spent a week at the old mill, learning to read one.",
         }))?;
         self.react(&essay, "like", "ann ben cleo dev finn")?;
+
+        self.comment(&essay, "dev", "So the first merge conflict was a literal knot.")?;
+        self.comment(&essay, "ann", "The cards are still in the mill's attic. Come and see them!")?;
 
         let captions = ["First light", "The long ridge", "Mist in the valley"];
         let photos = captions.iter().zip([0, 1, 2]);
@@ -175,6 +179,11 @@ impl Town<'_> {
     fn react(&self, id: &str, kind: &str, users: &str) -> Result<()> {
         let react = |user| self.put(&format!("activities/{id}/reactions/{kind}/{user}"), json!({}));
         users.split(' ').try_for_each(react)
+    }
+
+    fn comment(&self, id: &str, user: &str, text: &str) -> Result<()> {
+        let comment = json!({"user": user, "text": text});
+        self.send("POST", &format!("activities/{id}/comments"), &[], &comment).map(drop)
     }
 
     fn put(&self, path: &str, body: Value) -> Result<()> {

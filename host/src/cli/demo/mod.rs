@@ -68,6 +68,7 @@ fn print_welcome(site: &str, key: &str) {
         "
   Ann's timeline   {site}/demo
   Public pages     {site}/
+  Console          {site}/console
   Admin key        {key}
 
 The same feed from the API:
