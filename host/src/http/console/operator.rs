@@ -23,6 +23,7 @@ use crate::http::reply::POSITION;
 use crate::model::{Error, Position, Scope};
 
 pub const SESSION_COOKIE: &str = "feedloom_console";
+const FORM_BYTES: usize = 2 << 20;
 const CATCH_UP: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
@@ -85,10 +86,12 @@ impl FromRequest<Arc<Services>> for Form {
     type Rejection = Failure;
 
     async fn from_request(request: Request, services: &Arc<Services>) -> Outcome<Self> {
-        if is_cross_origin(request.headers(), services.settings.public_url.as_deref()) {
+        // The body is read first, or the refusal could be lost with the connection.
+        let Payload { head, bytes } =
+            Payload::<FORM_BYTES>::from_request(request, services).await?;
+        if is_cross_origin(&head.headers, services.settings.public_url.as_deref()) {
             return Err(Error::forbidden("this form came from another site").into());
         }
-        let Payload { head, bytes }: Payload = Payload::from_request(request, services).await?;
         Ok(Self(Fields::parse(&bytes), head))
     }
 }
@@ -113,9 +116,8 @@ impl FromRequest<Arc<Services>> for Submitted {
     type Rejection = Failure;
 
     async fn from_request(request: Request, services: &Arc<Services>) -> Outcome<Self> {
-        let (mut head, body) = request.into_parts();
+        let Form(fields, mut head) = Form::from_request(request, services).await?;
         let operator = Operator::from_request_parts(&mut head, services).await?;
-        let Form(fields, _) = Form::from_request(Request::from_parts(head, body), services).await?;
         if !services.access.is_form_token(&operator.session, fields.get("token")) {
             return Err(
                 Error::forbidden("this form is from another session; reload its page").into()
