@@ -8,6 +8,7 @@ type Removal<'a> = &'a dyn Fn(&str);
 
 const REBUILDS: &str = r#"feedloom_cache_requests_total{cache="page",tier="source"}"#;
 const FRESH_SECONDS: u64 = 5;
+const LEASE_SECONDS: u64 = 3;
 
 #[test]
 fn a_page_has_a_tag_that_outlasts_rebuilds_and_suits_a_shared_cache() {
@@ -118,8 +119,12 @@ fn stampede(server: &mut Server, path: &str) -> Vec<String> {
         page
     };
     let pages = streams.into_iter().map(receive).collect();
-    // On a slow machine the page may grow old again meanwhile.
-    let allowed = 1 + started.elapsed().as_secs() / FRESH_SECONDS;
+    // On a slow machine the page may grow old again or its lease run out, and a node whose call
+    // to Redis timed out builds its own copy.
+    let patience_seconds = if clustered() { LEASE_SECONDS } else { FRESH_SECONDS };
+    let allowed = 1 + started.elapsed().as_secs() / patience_seconds;
+    let cut_off = nodes.iter().filter(|node| node.metric("feedloom_redis_errors_total") > 0.0);
+    let allowed = allowed + cut_off.count() as u64;
     let rebuilds = (server.metric(REBUILDS) - before) as u64;
     assert!((1..=allowed).contains(&rebuilds), "{rebuilds} rebuilds");
     pages
