@@ -41,6 +41,12 @@ fn nothing_is_heard_of_what_may_not_be_seen() {
     server.retract(&secret);
     assert_eq!(watch.summaries(), NOTHING);
 
+    let private = server.say_to("c", "user:b", "secret");
+    let published = now_ms();
+    wait_until("a share would be dated after it", || now_ms() > published);
+    server.retract(&server.share("b", &private));
+    assert_eq!(watch.summaries(), NOTHING);
+
     let id = server.say_to("b", "friends", "post");
     assert_eq!(watch.summaries(), NOTHING);
     server.edit(&id, json!({"audience": {"to": ["list:close"]}}));

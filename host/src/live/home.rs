@@ -9,7 +9,7 @@ use super::event::Event;
 use super::signal::{News, Signal};
 use crate::feed::{Feeds, Form, Item, Query, Replacements, Rules, Viewer, write_users};
 use crate::model::{
-    ActivityChange, ActivityId, Happened, Key, Position, Record, Result, in_home, may_see,
+    ActivityChange, ActivityId, Happened, Hidden, Key, Position, Record, Result, in_home, may_see,
 };
 
 /// Members of a chain of replacement that are searched for the one that a change bears on.
@@ -68,7 +68,9 @@ impl Home<'_> {
             });
             let was_home = |record: &Record| in_home(&self.viewer.reader, record, None).is_ok();
             let name = if change.happened == Happened::Published { "activity" } else { "update" };
-            doubt(change.key.id, Some(name), former.as_ref().is_some_and(was_home));
+            let may_be_held =
+                former.as_ref().is_some_and(was_home) && !self.shares_the_unseen(change).await?;
+            doubt(change.key.id, Some(name), may_be_held);
 
             if change.chains.is_empty()
                 || former.is_none()
@@ -97,6 +99,16 @@ impl Home<'_> {
         change
             .former_record(reader)
             .filter(|record| may_see(reader, record, None, standing, *now).is_ok())
+    }
+
+    /// Whether it shares what the viewer could not see at any time since it was shared.
+    async fn shares_the_unseen(&self, change: &ActivityChange) -> Result<bool> {
+        let Some(original) = change.original else { return Ok(false) };
+        let original = self.feeds.index.records.get_one(original).await?;
+        let Viewer { reader, standing, now, .. } = self.viewer;
+        let verdict = may_see(reader, &original, None, standing, *now);
+        Ok(original.revision.time() < change.key.time
+            && !matches!(verdict, Ok(()) | Err(Hidden::Deleted | Hidden::Expired)))
     }
 
     /// The newest member below `key` that the viewer may see: the only one that the activity at

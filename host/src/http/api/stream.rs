@@ -24,6 +24,7 @@ use crate::model::{Code, Error, Result, Scope, UserName, limits};
 
 /// How long a client has to take the end of its stream before the connection is cut.
 const LINGER: Duration = Duration::from_millis(500);
+const FRESHNESS_PERIOD: Duration = Duration::from_secs(10);
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(open_stream))
@@ -99,14 +100,18 @@ async fn open_stream(
         // Tells nginx to pass each event on at once.
         ("x-accel-buffering", "no"),
     ];
-    Ok((headers, run(stream, &services, head.extensions.get().cloned())).into_response())
+    Ok((headers, run(stream, services, head.extensions.get().cloned())).into_response())
 }
 
-fn run(mut stream: Stream, services: &Services, hang_up: Option<HangUp>) -> Body {
+fn run(mut stream: Stream, services: Arc<Services>, hang_up: Option<HangUp>) -> Body {
     let ((out, mut events), stopping) = (mpsc::channel(1), services.stopping.child_token());
     tokio::spawn(async move {
         // However it ends, the client reconnects, and then learns the cause if it still holds.
-        stopping.run_until_cancelled(stream.run(&out)).await;
+        tokio::select! {
+            _ = stream.run(&out) => {}
+            () = stopping.cancelled() => {}
+            () = until_stale(&services) => {}
+        }
         drop((stream, out));
         if let Some(HangUp(connection)) = hang_up {
             tokio::time::sleep(LINGER).await;
@@ -116,4 +121,11 @@ fn run(mut stream: Stream, services: &Services, hang_up: Option<HangUp>) -> Body
     Body::from_stream(futures_util::stream::poll_fn(move |context| {
         events.poll_recv(context).map(|bytes| bytes.map(Ok::<_, Infallible>))
     }))
+}
+
+/// A node that has lost its database has nothing to tell, and another node may.
+async fn until_stale(services: &Services) {
+    while services.freshness.check().is_ok() {
+        tokio::time::sleep(FRESHNESS_PERIOD).await;
+    }
 }
