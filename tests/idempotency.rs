@@ -96,3 +96,14 @@ fn a_retry_creates_one_app() {
     let first = post_once(&server, "key", "/v1/apps", &app).expect(201);
     assert_eq!(post_once(&server, "key", "/v1/apps", &app).expect(201)["id"], first["id"]);
 }
+
+#[test]
+fn a_retry_succeeds_though_the_request_would_now_be_refused() {
+    let server = Server::start();
+    let original = server.say("c", "soon gone");
+    let share = json!({"actor": "b", "kind": "share", "refers_to": original});
+    let first = post_once(&server, "key", "/v1/activities", &share).expect(201);
+    server.retract(&original);
+    assert_eq!(post_once(&server, "key", "/v1/activities", &share).expect(201), first);
+    post_once(&server, "another key", "/v1/activities", &share).problem(422, "refers_to");
+}

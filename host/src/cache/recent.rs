@@ -7,7 +7,8 @@ use tokio::sync::watch;
 
 use crate::model::{ActivityId, Change, Commit, Position};
 
-const KEPT_CHANGES: usize = 32_768;
+/// About 32,000 usual changes.
+const KEPT_BYTES: usize = 4 << 20;
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// How far this node has applied the log, and the last changes in it.
@@ -24,12 +25,13 @@ pub struct Recent {
 
 struct Ring {
     changes: VecDeque<Change>,
+    bytes: usize,
     end: Position,
 }
 
 impl Recent {
     pub fn new(applied: Position, arrived: ActivityId) -> Self {
-        let ring = RwLock::new(Ring { changes: VecDeque::new(), end: applied });
+        let ring = RwLock::new(Ring { changes: VecDeque::new(), bytes: 0, end: applied });
         Self {
             ring,
             applied: applied.0.into(),
@@ -51,8 +53,12 @@ impl Recent {
     /// Call before applying `commit`.
     pub fn record(&self, commit: &Commit) {
         let mut ring = self.ring.write();
-        let surplus = ring.changes.len().saturating_sub(KEPT_CHANGES);
-        ring.changes.drain(..surplus);
+        while ring.bytes > KEPT_BYTES
+            && let Some(oldest) = ring.changes.pop_front()
+        {
+            ring.bytes -= bytes_of(&oldest);
+        }
+        ring.bytes += commit.changes.iter().map(bytes_of).sum::<usize>();
         ring.changes.extend(commit.changes.iter().cloned());
         ring.end = commit.end.position;
     }
@@ -91,4 +97,11 @@ impl Recent {
         }
         true
     }
+}
+
+fn bytes_of(change: &Change) -> usize {
+    let Change::Activity(activity) = change else { return size_of::<Change>() };
+    size_of::<Change>()
+        + size_of_val(&*activity.old_outboxes)
+        + size_of_val(&*activity.new_outboxes)
 }

@@ -89,6 +89,14 @@ pub enum DataEdit {
 }
 
 impl Action {
+    /// Whether it can put an activity into an outbox.
+    pub fn may_fan_out(&self) -> bool {
+        let adds_outbox =
+            |patch: &Patch| patch.to.iter().flatten().any(|term| term.user().is_some());
+        matches!(self, Self::Publish(_))
+            || matches!(self, Self::Edit(_, patch) if adds_outbox(patch))
+    }
+
     /// The stored activity whose content this action may rewrite.
     pub fn edited(&self) -> Option<Target> {
         match self {

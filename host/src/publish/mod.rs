@@ -12,7 +12,7 @@ pub use ingest::Ingest;
 
 use crate::access::Caller;
 use crate::feed::{Feeds, consistently};
-use crate::model::{Action, Activity, ActivityId, Error, Result, limits};
+use crate::model::{Action, Activity, ActivityId, Code, Error, Record, Result, limits};
 use crate::store::{Idempotency, Once, Outcome, Rights, Submit, Written};
 
 pub struct Publisher {
@@ -52,9 +52,13 @@ impl Publisher {
         caller: &Caller,
         mut submission: Submission,
     ) -> Result<Written<Vec<Outcome>>> {
-        self.validate(caller, &mut submission).await?;
-        if submission.actions.iter().any(|action| matches!(action, Action::Publish(_))) {
-            self.feeds.index.admit(caller.app.id)?;
+        if let Err(refusal) = self.validate(caller, &mut submission).await {
+            // What was right the first time may no longer be, and a retry must still succeed.
+            if refusal.code == Code::Forbidden
+                || !self.feeds.store.has_receipt(submission.idempotency).await?
+            {
+                return Err(refusal);
+            }
         }
         let Submission {
             mut actions,
@@ -104,6 +108,9 @@ impl Publisher {
                 Err(error) => return Err(error),
             }
         }
+        if allowed.iter().any(Action::may_fan_out) {
+            self.feeds.index.admit(caller.app.id)?;
+        }
         submission.actions = allowed;
         Ok(())
     }
@@ -114,18 +121,16 @@ impl Publisher {
         let records = self.feeds.store.records(&ids).await?;
         let live: Vec<_> = records.iter().filter(|record| !record.entry.is_deleted()).collect();
         let mut activities = self.feeds.activities(&live).await?.into_iter();
-        let outcome =
-            |(record, id): (&crate::model::Record, &i64)| match (!record.entry.is_deleted())
-                .then(|| activities.next())
-                .flatten()
-            {
-                Some(activity) if *id > 0 => Outcome::Created(activity),
-                Some(activity) => Outcome::Updated(activity),
-                None => Outcome::Skipped(Error::new(
-                    crate::model::Code::Deleted,
-                    "the activity has since been deleted",
-                )),
-            };
+        let outcome = |(record, id): (&Record, &i64)| match (!record.entry.is_deleted())
+            .then(|| activities.next())
+            .flatten()
+        {
+            Some(activity) if *id > 0 => Outcome::Created(activity),
+            Some(activity) => Outcome::Updated(activity),
+            None => {
+                Outcome::Skipped(Error::new(Code::Deleted, "the activity has since been deleted"))
+            }
+        };
         Ok(records.iter().zip(receipt).map(outcome).collect())
     }
 }

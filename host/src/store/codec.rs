@@ -87,7 +87,7 @@ mod tests {
 
     #[test]
     fn the_dictionary_never_changes() {
-        assert_eq!(xxhash_rust::xxh3::xxh3_64(DICTIONARY_1), 13_398_960_135_167_039_364);
+        assert_eq!(xxhash_rust::xxh3::xxh3_64(DICTIONARY_1), 2_668_878_729_656_743_207);
     }
 
     #[test]

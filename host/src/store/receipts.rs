@@ -49,6 +49,15 @@ pub enum Once<T> {
 /// A request's hash and what came of it.
 type Receipt = (i64, Result<Vec<i64>>);
 
+impl super::Store {
+    /// Whether a write with this key was made.
+    pub async fn has_receipt(&self, key: Option<Idempotency>) -> Result<bool> {
+        let Some(key) = key else { return Ok(false) };
+        let query = sql("SELECT time FROM receipts WHERE key = $1").bind(key.text());
+        Ok(query.optional::<i64>(self.pool.db()).await?.is_some())
+    }
+}
+
 /// Applies the writes whose key is new or absent, and replays the others.
 pub async fn apply_once<W: Write>(
     writes: Vec<(&W, Option<Idempotency>)>,

@@ -21,6 +21,9 @@ use crate::model::{Code, Commit, Error, Position, Result};
 
 const WAITING_WRITES: usize = 1_024;
 const WAITING_ITEMS: usize = 100_000;
+/// With more writes waiting than this, a whole commit's worth of items is already too many.
+/// A few large batches are an import, and may wait; a crowd that waits so long is an overload.
+const CROWD_WRITES: usize = 64;
 const COMMIT_ITEMS: usize = 10_000;
 /// The longest wait for the lock on the head row, or for a synchronous standby to confirm.
 const POSTGRES_WAIT: Duration = Duration::from_secs(5);
@@ -143,7 +146,9 @@ impl Store {
             Error::new(Code::Overloaded, "writes are arriving faster than they can be stored")
                 .retry_after(Duration::from_secs(1))
         };
-        if self.queue.waiting_items.load(Ordering::Relaxed) > WAITING_ITEMS {
+        let is_crowded = WAITING_WRITES - self.queue.jobs.capacity() > CROWD_WRITES;
+        let room_items = if is_crowded && write.items() > 1 { COMMIT_ITEMS } else { WAITING_ITEMS };
+        if self.queue.waiting_items.load(Ordering::Relaxed) > room_items {
             return Err(overloaded());
         }
         let place = self.queue.jobs.try_reserve().map_err(|error| match error {
