@@ -33,13 +33,19 @@ impl Store {
     /// All of one user's relations, as of one moment.
     pub async fn reader(&self, id: UserId) -> Result<Reader> {
         // Each row is a part of the reader, with its numbers aggregated, and a list's name.
+        // Followers lie together, so a few are quicker to read than to look up one by one.
         let rows: Vec<(String, Option<String>, String)> = sql(
-            "SELECT 'own' || kind, string_agg(CAST(object AS TEXT), ' '), '' FROM relations
+            "WITH some_followers AS (
+                 SELECT subject FROM relations WHERE object = $1 AND kind = 1 AND state = 1 LIMIT 2000
+             )
+             SELECT 'own' || kind, string_agg(CAST(object AS TEXT), ' '), '' FROM relations
              WHERE subject = $1 AND state = 1 AND kind <> 4 GROUP BY kind
              UNION ALL SELECT 'own2', string_agg(CAST(subject AS TEXT), ' '), '' FROM relations
              WHERE object = $1 AND kind = 2 AND state = 1
-             UNION ALL SELECT 'friends', string_agg(CAST(object AS TEXT), ' '), '' FROM relations AS own
-             WHERE subject = $1 AND kind = 1 AND state = 1 AND (
+             UNION ALL SELECT 'followers', string_agg(CAST(subject AS TEXT), ' '), '' FROM some_followers
+             UNION ALL SELECT 'followers', string_agg(CAST(object AS TEXT), ' '), '' FROM relations AS own
+             WHERE (SELECT count(*) FROM some_followers) = 2000
+             AND subject = $1 AND kind = 1 AND state = 1 AND (
                  SELECT state FROM relations
                  WHERE subject = own.object AND object = $1 AND kind = 1 AND label = ''
              ) = 1
@@ -72,11 +78,13 @@ impl Store {
         let closeness = paired("close")
             .into_iter()
             .map(|(user, millionths)| (UserId::from_i64(user), millionths as f32 / 1e6));
+        let following = users("own1");
+        let friends = users("followers").into_iter().filter(|user| following.binary_search(user).is_ok());
         Ok(Reader {
             id,
             anonymous: false,
-            following: users("own1"),
-            friends: users("friends"),
+            friends: friends.collect(),
+            following,
             closeness: closeness.collect(),
             blocked: users("own2"),
             muted: users("own3"),

@@ -267,6 +267,20 @@ async fn a_block_ends_both_follows_and_refuses_a_new_one() {
 }
 
 #[tokio::test]
+async fn friends_are_found_among_thousands_of_followers() {
+    on_both(async |store, _| {
+        let fans = (0..2_100).flat_map(|fan| relating(&format!("fan-{fan}"), Follow, "ann").edges);
+        store.write(Relate { edges: fans.collect(), ..relating("ann", Follow, "bob") }).await.unwrap();
+        for followed in ["fan-0", "fan-2099", "bob"] {
+            store.write(relating("ann", Follow, followed)).await.unwrap();
+        }
+        let ids = store.user_ids(&["ann", "fan-0", "fan-2099"]).await.unwrap();
+        assert_eq!(*store.reader(ids["ann"]).await.unwrap().friends, [ids["fan-0"], ids["fan-2099"]]);
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn a_trimmed_log_tells_a_node_that_it_was_left_behind() {
     on_both(async |store, _| {
         publish(store, [draft("ann")]).await;
