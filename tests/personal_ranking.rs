@@ -61,6 +61,18 @@ fn reacting_to_an_actor_raises_them_until_it_is_undone() {
 }
 
 #[test]
+fn commenting_on_an_actor_raises_them() {
+    let server = community();
+    let past = server.say_with("b", "past", json!({"time": ago(30 * 86_400)}));
+    server.say_with("c", "past", json!({"time": ago(30 * 86_400)}));
+    let (older, newer) = rivals(&server, json!({}));
+    server
+        .post(&format!("/v1/activities/{past}/comments"), json!({"user": "a", "text": "Yes"}))
+        .expect(201);
+    assert_eq!(first_of(&server, [&older, &newer]), older);
+}
+
+#[test]
 fn an_old_share_counts_for_less_than_a_new_one() {
     let server = community();
     let affinity_after_sharing = |actor: &str, days: i64| {

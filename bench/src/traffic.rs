@@ -81,8 +81,12 @@ pub async fn read_pages(
 
 /// Reads each reader's first page once.
 pub async fn visit(client: &Client, readers: &[User]) -> Result<()> {
+    visit_with(client, readers, "").await
+}
+
+pub async fn visit_with(client: &Client, readers: &[User], query: &str) -> Result<()> {
     let read = async |connection: &mut Connection<'_>, index: usize| {
-        read_page(connection, readers[index], "").await.map(drop)
+        read_page(connection, readers[index], query).await.map(drop)
     };
     drive(client, READ_CONNECTIONS, Pace::Times(readers.len()), read).await.map(drop)
 }

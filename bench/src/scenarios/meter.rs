@@ -10,7 +10,9 @@ use crate::peer::schema::Layout;
 use crate::report::{number, print_cells};
 use crate::servers::Server;
 use crate::stage::Stage;
-use crate::traffic::{self, READ_CONNECTIONS, Writes, any_post, read_pages, recent_ids};
+use crate::traffic::{
+    self, READ_CONNECTIONS, Writes, any_post, read_pages, recent_ids, visit_with,
+};
 use crate::world::{User, World};
 
 /// Publishes a second in ordinary service, and as many reactions.
@@ -47,6 +49,10 @@ async fn cpu_of<T>(server: &Server, load: impl Future<Output = Result<T>>) -> Re
 
 /// Fills the caches that a long-running server would have filled.
 async fn warm_up(server: &Server, readers: &[User], query: &str) -> Result<()> {
+    // A reader's first ranked page loads their signals, which the peer has in memory from the start.
+    if query.contains("view=top") {
+        visit_with(&server.client, readers, query).await?;
+    }
     read_pages(&server.client, readers, query, Pace::Times(readers.len() / 10)).await.map(drop)
 }
 

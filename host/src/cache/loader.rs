@@ -60,14 +60,10 @@ impl<V: Cached> Loader<V> {
     where
         F: Future<Output = Result<Vec<V>>>,
     {
-        let mut values = Vec::with_capacity(places.len());
-        {
-            let shelf = self.shelf.read();
-            values.extend(places.iter().map_while(|place| shelf.get(*place).cloned()));
-        }
-        if values.len() < places.len() {
+        let all_held = self.shelf.read().get_all(places);
+        let Some(values) = all_held else {
             return Box::pin(self.get_with_misses(places, load)).await;
-        }
+        };
         self.from_memory.increment(places.len() as u64);
         Ok(values)
     }

@@ -12,4 +12,4 @@ pub use loader::{Cache, Loader};
 pub use paged::{PAGE_SLOTS, Paged};
 pub use recent::Recent;
 pub use shared::Shared;
-pub use shelf::{Cached, Place};
+pub use shelf::{Cached, Place, preload_bytes};

@@ -1,5 +1,6 @@
 //! The memory tier: an array indexed by dense keys, so that a look-up costs one cache miss.
 
+use std::hint::black_box;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Paged;
@@ -9,6 +10,13 @@ use crate::model::{Change, Position};
 pub trait Cached: Clone + Send + Sync + 'static {
     /// Memory held outside the value itself.
     fn heap_bytes(&self) -> usize;
+
+    /// Reads a little of the memory that using the value will need. Done for a whole batch
+    /// first, the cache misses overlap rather than queue.
+    #[inline]
+    fn preload(&self) -> usize {
+        0
+    }
 
     /// The keys whose values `change` bears on.
     fn touched(_change: &Change) -> [Option<u64>; 2] {
@@ -25,6 +33,14 @@ pub trait Cached: Clone + Send + Sync + 'static {
     fn is_lasting(&self) -> bool {
         true
     }
+}
+
+/// [`Cached::preload`] for bytes that will be copied whole.
+#[inline]
+pub fn preload_bytes(bytes: &[u8]) -> usize {
+    const CACHE_LINE_BYTES: usize = 64;
+    // The processor fetches ahead by itself in anything longer.
+    bytes.iter().step_by(CACHE_LINE_BYTES).take(16).fold(0, |sum, byte| sum ^ usize::from(*byte))
 }
 
 /// Where a value is kept. A key holds one revision at a time.
@@ -105,6 +121,25 @@ impl<V: Cached> Shelf<V> {
             slot.used.store(true, Ordering::Relaxed);
         }
         slot.value.as_ref()
+    }
+
+    /// Clones of the values at all of `places`, or `None` if any is missing.
+    pub fn get_all(&self, places: &[Place]) -> Option<Vec<V>> {
+        // Short loops of plain reads come first, so that their cache misses overlap.
+        let first_home = |place: &Place| self.slots.get(self.homes(place.key)[0]);
+        let preload_slot =
+            |slot: &Slot<V>| slot.place.key as usize ^ usize::from(slot.value.is_some());
+        black_box(
+            places.iter().filter_map(first_home).fold(0, |sum, slot| sum ^ preload_slot(slot)),
+        );
+        let held = places.iter().filter_map(|place| first_home(place)?.value.as_ref());
+        black_box(held.fold(0, |sum, value| sum ^ value.preload()));
+
+        let mut values = Vec::with_capacity(places.len());
+        for place in places {
+            values.push(self.get(*place)?.clone());
+        }
+        Some(values)
     }
 
     pub fn insert(&mut self, place: Place, value: V) {

@@ -7,7 +7,7 @@ use feedloom_proto as proto;
 use prost::Message;
 
 use super::{Feeds, Form};
-use crate::cache::{Cache, Cached, Loader, Place, Recent, Shared};
+use crate::cache::{Cache, Cached, Loader, Place, Recent, Shared, preload_bytes};
 use crate::config::{Part, Settings};
 use crate::model::{Activity, Change, Code, Commit, Error, Record, Result};
 use crate::redis::Redis;
@@ -103,6 +103,11 @@ impl Feeds {
 }
 
 impl Cached for Body {
+    #[inline]
+    fn preload(&self) -> usize {
+        preload_bytes(&self.0)
+    }
+
     fn heap_bytes(&self) -> usize {
         32 + self.0.len()
     }

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::encode::{write_group, write_users};
 use super::{Feeds, Form, Item, Viewer};
-use crate::cache::{Cache, Cached, Loader, Place, Recent, Shared};
+use crate::cache::{Cache, Cached, Loader, Place, Recent, Shared, preload_bytes};
 use crate::config::{Part, Settings};
 use crate::model::{Card, Record, Result, UserId, json};
 use crate::redis::Redis;
@@ -29,6 +29,11 @@ impl Fragment {
 }
 
 impl Cached for Fragment {
+    #[inline]
+    fn preload(&self) -> usize {
+        preload_bytes(&self.json)
+    }
+
     fn heap_bytes(&self) -> usize {
         32 + self.json.len()
     }

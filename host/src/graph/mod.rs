@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::cache::{Cache, Cached, Loader, Place, Recent};
+use crate::cache::{Cache, Cached, Loader, Place, Recent, preload_bytes};
 use crate::config::{Part, Settings};
 use crate::model::{Card, Change, Reader, RelationKind, Result, UserId};
 use crate::store::Store;
@@ -78,6 +78,12 @@ impl Cached for Arc<Reader> {
 }
 
 impl Cached for Arc<Card> {
+    #[inline]
+    fn preload(&self) -> usize {
+        self.name.len()
+            ^ self.profile.as_deref().map_or(0, |profile| preload_bytes(profile.as_bytes()))
+    }
+
     fn heap_bytes(&self) -> usize {
         64 + self.name.len() + self.profile.as_ref().map_or(0, |profile| profile.len())
     }

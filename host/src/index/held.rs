@@ -7,6 +7,9 @@ use foldhash::HashMap;
 use super::timeline::Run;
 use crate::model::{ActivityId, Key, Outbox, Reader};
 
+/// The room that a burst leaves behind.
+const IDLE_CAPACITY_SOURCES: usize = 14;
+
 #[derive(Default)]
 pub struct Held {
     /// Awaiting fan-out; ascending.
@@ -52,6 +55,9 @@ impl Held {
         }
         if keys.is_empty() {
             self.queued.remove(&outbox);
+        }
+        if self.queued.is_empty() {
+            self.queued.shrink_to(IDLE_CAPACITY_SOURCES);
         }
     }
 
@@ -124,6 +130,11 @@ fn of_reader<'a, T>(
     by_outbox: &'a HashMap<Outbox, T>,
     reader: &'a Reader,
 ) -> impl Iterator<Item = &'a T> {
-    let sources = (!by_outbox.is_empty()).then(|| reader.sources());
-    sources.into_iter().flatten().filter_map(|outbox| by_outbox.get(&outbox))
+    // Whichever is quicker: to go through the map, or through the reader's sources.
+    let is_small = by_outbox.is_empty() || by_outbox.capacity() * 4 < reader.following.len();
+    let from_map =
+        is_small.then(|| by_outbox.iter().filter(|(outbox, _)| reader.draws_from(**outbox)));
+    let from_sources =
+        (!is_small).then(|| reader.sources().filter_map(|outbox| by_outbox.get(&outbox)));
+    from_map.into_iter().flatten().map(|(_, held)| held).chain(from_sources.into_iter().flatten())
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::cache::{Cache, Cached, Loader, Place, Recent};
+use crate::cache::{Cache, Cached, Loader, Place, Recent, preload_bytes};
 use crate::config::{Part, Settings};
 use crate::model::{Activity, ActivityId, Change, Commit, Happened, Key, Position, Record, Result};
 use crate::store::Store;
@@ -101,6 +101,12 @@ impl Records {
 }
 
 impl Cached for Record {
+    #[inline]
+    fn preload(&self) -> usize {
+        let counts = preload_bytes(self.counts().json_members().as_bytes());
+        counts ^ self.entry.actor.0 as usize ^ self.details().topics.len()
+    }
+
     fn heap_bytes(&self) -> usize {
         Record::heap_bytes(self)
     }

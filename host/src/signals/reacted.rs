@@ -58,9 +58,10 @@ impl Signals {
         user: UserId,
         activities: &[ActivityId],
     ) -> Result<Vec<(ActivityId, Arc<str>)>> {
-        if activities.is_empty() || user == UserId::UNKNOWN {
+        if user == UserId::UNKNOWN {
             return Ok(Vec::new());
         }
+        // Loaded even if nothing is asked about, so that no later page of this reader needs SQL.
         let reacted = self.reacted(user).await?;
         let held = activities.iter().flat_map(|id| reacted.to(*id));
         let mut found: Vec<_> = held.map(|(id, kind, _)| (*id, kind.clone())).collect();

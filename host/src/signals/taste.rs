@@ -163,6 +163,7 @@ impl Signals {
 /// Against a reaction's 1.
 fn weight_of(kind: ResponseKind) -> f32 {
     match kind {
+        ResponseKind::Comment => 2.0,
         ResponseKind::Share => 3.0,
         ResponseKind::LessLikeThis => -6.0,
     }
@@ -223,7 +224,9 @@ impl Cached for Responses {
             Change::Activity(change) if change.original.is_some() => {
                 [Some(change.actor.0.into()), None]
             }
-            Change::Feedback { user, .. } => [Some(user.0.into()), None],
+            Change::Feedback { user, .. } | Change::Comment { author: user, .. } => {
+                [Some(user.0.into()), None]
+            }
             _ => [None; 2],
         }
     }

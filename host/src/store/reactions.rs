@@ -44,6 +44,7 @@ pub struct Response {
 #[derive(Clone, Copy, PartialEq)]
 pub enum ResponseKind {
     Share,
+    Comment,
     LessLikeThis,
 }
 
@@ -54,6 +55,10 @@ impl Store {
                  SELECT original, time FROM activities WHERE actor = $1 AND original IS NOT NULL
                  ORDER BY id DESC LIMIT $2
              ) AS shares
+             UNION ALL SELECT 'comment', activity, time FROM (
+                 SELECT activity, time FROM comments WHERE author = $1 AND present = 1
+                 ORDER BY id DESC LIMIT $2
+             ) AS comments
              UNION ALL SELECT 'less', activity, stamp FROM (
                  SELECT activity, stamp FROM feedback WHERE reader = $1 AND less_like_this = 1
                  ORDER BY activity DESC LIMIT $2
@@ -63,6 +68,7 @@ impl Store {
         .all(self.pool.db())
         .await?;
         let response = |(kind, activity, when): (String, _, i64)| match &*kind {
+            "comment" => Response { kind: ResponseKind::Comment, activity, time: Time(when) },
             "share" => Response { kind: ResponseKind::Share, activity, time: Time(when) },
             _ => Response {
                 kind: ResponseKind::LessLikeThis,

@@ -79,7 +79,8 @@ impl Store {
             .into_iter()
             .map(|(user, millionths)| (UserId::from_i64(user), millionths as f32 / 1e6));
         let following = users("own1");
-        let friends = users("followers").into_iter().filter(|user| following.binary_search(user).is_ok());
+        let friends =
+            users("followers").into_iter().filter(|user| following.binary_search(user).is_ok());
         Ok(Reader {
             id,
             anonymous: false,

@@ -270,12 +270,18 @@ async fn a_block_ends_both_follows_and_refuses_a_new_one() {
 async fn friends_are_found_among_thousands_of_followers() {
     on_both(async |store, _| {
         let fans = (0..2_100).flat_map(|fan| relating(&format!("fan-{fan}"), Follow, "ann").edges);
-        store.write(Relate { edges: fans.collect(), ..relating("ann", Follow, "bob") }).await.unwrap();
+        store
+            .write(Relate { edges: fans.collect(), ..relating("ann", Follow, "bob") })
+            .await
+            .unwrap();
         for followed in ["fan-0", "fan-2099", "bob"] {
             store.write(relating("ann", Follow, followed)).await.unwrap();
         }
         let ids = store.user_ids(&["ann", "fan-0", "fan-2099"]).await.unwrap();
-        assert_eq!(*store.reader(ids["ann"]).await.unwrap().friends, [ids["fan-0"], ids["fan-2099"]]);
+        assert_eq!(
+            *store.reader(ids["ann"]).await.unwrap().friends,
+            [ids["fan-0"], ids["fan-2099"]]
+        );
     })
     .await;
 }
