@@ -3,7 +3,9 @@
 use crate::harness::*;
 
 fn import(server: &Server, flags: &[&str], file: impl AsRef<[u8]>) -> Finished {
-    server.cli(&["import", "activities", "-"]).args(flags).stdin(file).run()
+    let finished = server.cli(&["import", "activities", "-"]).args(flags).stdin(file).run();
+    server.catch_up();
+    finished
 }
 
 fn lines(rows: impl IntoIterator<Item = Value>) -> String {

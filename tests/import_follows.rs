@@ -5,7 +5,9 @@ use std::io::Write;
 use crate::harness::*;
 
 fn import(server: &Server, file: impl AsRef<[u8]>) -> Finished {
-    server.cli(&["import", "follows", "-"]).stdin(file).run()
+    let finished = server.cli(&["import", "follows", "-"]).stdin(file).run();
+    server.catch_up();
+    finished
 }
 
 fn following(server: &Server, user: &str) -> Vec<String> {
@@ -79,14 +81,16 @@ fn what_is_skipped_or_rejected_is_named_by_line_and_the_rest_goes_in() {
         "user,target,time\na,a\na,old\na,foe\na\na,b,01/02/2024\n\"a,c\na,{long}\na,1.2E+17\na,\"d\"\n"
     )
     .into_bytes();
-    file.extend(b"a,caf\xe9\na,e,2024-01-02 10:00\n");
-    let Finished { stdout, stderr, .. } = import(&server, file).failed("rejected 7");
+    file.extend(b"a,caf\xe9\na,e,2024-01-02 10:00\n#N/A,f\n");
+    let Finished { stdout, stderr, .. } = import(&server, file).failed("rejected 8");
     assert_eq!(following(&server, "a"), ["d", "old"]);
     for skipped in ["themselves (line 2)", "already there (line 3)", "block (line 4)"] {
         assert!(stdout.contains(skipped), "{stdout}");
     }
     let causes = ["two ids", "not a time", "quote", "limit of 200", "as a number"];
-    for (line, cause) in (5..).zip(causes).chain([(11, "UTF-8"), (12, "--utc-offset")]) {
+    for (line, cause) in
+        (5..).zip(causes).chain([(11, "UTF-8"), (12, "--utc-offset"), (13, "spreadsheet")])
+    {
         let start = format!("line {line}: ");
         assert!(stderr.lines().any(|l| l.starts_with(&start) && l.contains(cause)), "{stderr}");
     }

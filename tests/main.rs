@@ -6,6 +6,8 @@ mod audiences;
 mod backups;
 mod comments;
 mod durability;
+mod erasure;
+mod export;
 mod foreign_ids;
 pub mod harness;
 

@@ -216,6 +216,19 @@ CREATE TABLE grants (
     PRIMARY KEY (grantor, app)
 ) $CLUSTERED;
 
+-- Users who have lost their name, and whose rows are still being removed.
+CREATE TABLE erasures (
+    id $ROWID PRIMARY KEY
+);
+
+-- What was added to another database's activity ids, up to `through`, to restore them here.
+CREATE TABLE id_ranges (
+    origin BIGINT NOT NULL,
+    through BIGINT NOT NULL,
+    shift BIGINT NOT NULL,
+    PRIMARY KEY (origin, through)
+) $CLUSTERED;
+
 CREATE TABLE audit (
     stamp $ROWID PRIMARY KEY,
     app BIGINT NOT NULL,

@@ -8,6 +8,9 @@ use bytesize::ByteSize;
 use clap::Args;
 use humantime::parse_duration;
 
+/// Starts the name of a folder, in the data folder, that holds a backup while it is sent.
+pub const BACKUP_SCRATCH: &str = ".backup-under-way-";
+
 /// It has no `Debug`, as it holds secrets.
 #[derive(Args, Clone)]
 pub struct Settings {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Client, Feed, encode, merged, string, strings};
+use super::{Client, Feed, encode, merged, string, strings, wait_until};
 
 impl Client {
     /// Publishes a new activity, and returns its id.
@@ -119,6 +119,22 @@ impl Client {
     #[track_caller]
     pub fn profile(&self, user: &str) -> Value {
         self.get(&format!("/v1/users/{}", encode(user))).expect(200)
+    }
+
+    #[track_caller]
+    pub fn erase(&self, user: &str) {
+        let reply = self.delete(&format!("/v1/users/{}", encode(user)));
+        if reply.status == 202 {
+            wait_until("the erasure ends", || self.metric("feedloom_erasures_unfinished") == 0.0);
+        } else {
+            reply.expect(204);
+        }
+    }
+
+    /// Makes this client's reads reflect what others wrote, such as a command.
+    #[track_caller]
+    pub fn catch_up(&self) {
+        self.unfollow("nobody", "no one");
     }
 
     pub fn home(&self, user: &str) -> Feed {

@@ -10,7 +10,7 @@ use crate::harness::*;
 const MAX_WALKS: usize = 4;
 
 pub struct Walk {
-    reader: User,
+    pub reader: User,
     home: Feed,
     next: Option<String>,
     /// How many activities there were at the first page.

@@ -7,6 +7,7 @@
 
 mod checks;
 mod cursors;
+mod erasing;
 mod mishaps;
 mod notifying;
 mod publishing;
@@ -39,6 +40,7 @@ const WRITES: &[Step] = &[
     (3, relating::protect_or_open),
     (3, relating::hide_or_unhide),
     (10, relating::react_or_undo),
+    (2, erasing::erase),
     (6, notifying::comment_or_delete),
     (2, notifying::mark_read),
 ];

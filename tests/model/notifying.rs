@@ -112,7 +112,9 @@ impl World {
 
 pub fn comment_or_delete(run: &mut Run) {
     let comments = run.world.comments.iter().enumerate();
-    let live = comments.filter(|(_, it)| !run.world.activities[it.on].deleted).map(|(at, _)| at);
+    let live = comments
+        .filter(|(_, it)| !it.erased && !run.world.activities[it.on].deleted)
+        .map(|(at, _)| at);
     if let Some(at) = run.pick_any(Vec::from_iter(live)).filter(|_| run.chance(25)) {
         run.note(format!("delete comment {at}"));
         let Comment { id, on, .. } = &run.world.comments[at];
@@ -125,7 +127,7 @@ pub fn comment_or_delete(run: &mut Run) {
     let Some(on) = run.activity(|world, at, _| world.may_see(Some(user), at)) else { return };
     run.note(format!("{user} comments on #{on}"));
     let id = run.client.comment(user, &run.world.activities[on].id, "a comment");
-    run.world.comments.push(Comment { id, on, user, deleted: false });
+    run.world.comments.push(Comment { id, on, user, deleted: false, erased: false });
 }
 
 pub fn mark_read(run: &mut Run) {

@@ -23,6 +23,7 @@ fn roll_audience(run: &mut Run, activity: &mut Activity) {
     }
     let except = run.chance(15).then(|| term(run, &[(1, "user"), (1, "list")]));
     activity.except = except.into_iter().collect();
+    activity.erased_exception = false;
 }
 
 /// Changes one field that an edit may change, and returns it as the API takes it.
@@ -134,7 +135,7 @@ pub fn share(run: &mut Run) {
 
 /// Whether the activity's own app can be asked about it with a certain outcome.
 fn is_reachable(world: &World, activity: &Activity) -> bool {
-    !(activity.expired || activity.app == 1 && world.app_suspended)
+    !(activity.expired || activity.erased || activity.app == 1 && world.app_suspended)
 }
 
 pub fn send_again(run: &mut Run) {

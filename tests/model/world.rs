@@ -31,10 +31,15 @@ pub struct Activity {
     pub topics: Vec<&'static str>,
     pub text: String,
     pub expired: bool,
+    /// It left no tombstone.
+    pub erased: bool,
+    /// It excepts a user who was erased, which still keeps it from anonymous readers.
+    pub erased_exception: bool,
     pub deleted: bool,
 }
 
 pub struct Comment {
+    pub erased: bool,
     pub id: String,
     pub on: Arrival,
     pub user: User,
@@ -103,6 +108,7 @@ impl World {
             None => {
                 to.contains(&"public".into())
                     && except.is_empty()
+                    && !activity.erased_exception
                     && !self.protected.contains(actor)
             }
             Some(reader) => {

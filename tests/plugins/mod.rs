@@ -48,7 +48,7 @@ fn post(plugin: &str) -> Activity {
 }
 
 /// A plugin that runs `first`, and then publishes one post as `b`.
-fn poster_after(plugin: &str, first: &str) -> Guest {
+pub fn poster_after(plugin: &str, first: &str) -> Guest {
     Guest::new(plugin).answers("normalize", first, &publishing(post(plugin)))
 }
 

@@ -31,7 +31,6 @@ fn a_replay_shows_what_would_change_and_changes_nothing() {
 }
 
 #[test]
-#[ignore = "needs erasure"]
 fn recordings_are_erased_with_their_user() {
     let server = Server::start();
     server.post("/v1/ingest/status", status("ann", "of ann")).expect(200);

@@ -64,8 +64,11 @@ pub fn hash_key(key: &str) -> [u8; 32] {
 
 impl Access {
     pub async fn load(store: &Store, graph: &Arc<Graph>, admin_key: &str) -> Result<Self> {
-        let standing =
-            Standing { protected: store.protected_users().await?, ..Standing::default() };
+        let standing = Standing {
+            protected: store.protected_users().await?,
+            erasing: store.erasing().await?,
+            ..Standing::default()
+        };
         let access = Self {
             store: store.clone(),
             graph: graph.clone(),
@@ -82,6 +85,13 @@ impl Access {
     pub async fn apply(&self, commit: &Commit) -> Result<()> {
         let mut standing = self.standing();
         for change in &commit.changes {
+            match change {
+                Change::Erasure { user, .. } => {
+                    _ = Arc::make_mut(&mut standing).erasing.insert(*user)
+                }
+                Change::Erased { user } => _ = Arc::make_mut(&mut standing).erasing.remove(user),
+                _ => {}
+            }
             if let Change::Profile { user, protected } = change
                 && standing.protected.contains(user) != *protected
             {

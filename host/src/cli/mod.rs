@@ -3,6 +3,7 @@
 mod backup;
 mod client;
 mod demo;
+mod export;
 mod import;
 mod plugin;
 mod serve;
@@ -33,6 +34,8 @@ enum Command {
     /// Bring data into a running server
     #[command(subcommand)]
     Import(import::Import),
+    /// Write out everything, or what is one user's, in the form that `import all` restores
+    Export(export::Export),
     /// Save a consistent copy of a running server's database
     Backup(backup::Backup),
     /// Make a data folder from a backup
@@ -47,6 +50,7 @@ pub fn run() -> Result<()> {
         Command::Plugin(command) => command.run(),
         Command::Demo(demo) => demo.run(),
         Command::Import(import) => import.run(),
+        Command::Export(export) => export.run(),
         Command::Backup(backup) => backup.run(),
         Command::Restore(restore) => restore.run(),
     }

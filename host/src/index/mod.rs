@@ -265,6 +265,7 @@ impl State {
                     self.followers.remove(relation.object, relation.subject);
                 }
             }
+            Change::Erased { user } => self.deactivate(*user),
             _ => {}
         }
     }

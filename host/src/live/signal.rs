@@ -117,12 +117,13 @@ impl Signals {
             Change::Inbox { user, since } => signal(Reach::user(*user), News::Inbox(*since)),
             Change::Protection { user } => self.protections.push((position, *user)),
             Change::Apps => signal(Reach::Everyone, News::Access),
-            Change::Suspension { .. } | Change::Plugin { .. } => {
+            Change::Suspension { .. } | Change::Plugin { .. } | Change::Erasure { .. } => {
                 signal(Reach::Everyone, News::Reset);
             }
             Change::Relation { .. }
             | Change::Count { .. }
             | Change::Reaction { .. }
+            | Change::Erased { .. }
             | Change::Comment { .. } => {}
         }
     }

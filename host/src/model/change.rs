@@ -66,6 +66,15 @@ pub enum Change {
     Suspension {
         app: AppId,
     },
+    /// A user lost their name, in the database's `erasures`th erasure. What is theirs is hidden.
+    Erasure {
+        user: UserId,
+        erasures: u64,
+    },
+    /// Nothing of theirs is left in the database.
+    Erased {
+        user: UserId,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -11,6 +11,8 @@ use super::{AppId, Reader, Record, Term, Time, UserId};
 pub struct Standing {
     pub protected: HashSet<UserId>,
     pub suspended: HashSet<AppId>,
+    /// Users whose erasure has begun. Their activities count as deleted.
+    pub erasing: HashSet<UserId>,
 }
 
 /// Why a reader does not get an activity.
@@ -58,7 +60,7 @@ pub fn in_home(reader: &Reader, record: &Record, original: Option<&Record>) -> V
 #[inline]
 fn may_see_alone(reader: &Reader, record: &Record, standing: &Standing, now: Time) -> Verdict {
     let actor = record.entry.actor;
-    require(!record.entry.is_deleted(), Hidden::Deleted)?;
+    require(!record.entry.is_deleted() && !standing.erasing.contains(&actor), Hidden::Deleted)?;
     require(!standing.suspended.contains(&record.app), Hidden::AppSuspended)?;
     require(!reader.is_blocked_with(actor), Hidden::Blocked)?;
     let is_public = || !standing.protected.contains(&actor) || reader.follows(actor);

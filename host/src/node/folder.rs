@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::access::{key_from, new_key};
+use crate::config::BACKUP_SCRATCH;
 
 pub const DATABASE_FILE: &str = "feedloom.db";
 
@@ -27,7 +28,7 @@ impl Folder {
         let lock =
             lock.with_context(|| format!("cannot write to the data folder {}", path.display()))?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { path: path.to_owned(), _lock: lock }),
+            Ok(()) => remove_scratch(path).map(|()| Self { path: path.to_owned(), _lock: lock }),
             Err(TryLockError::WouldBlock) => bail!(
                 "the data folder {} is in use by another server; stop that one, or give another --data",
                 path.display()
@@ -61,4 +62,15 @@ impl Folder {
         );
         Ok(key.trim().to_owned())
     }
+}
+
+/// A backup that a crash cut short is a copy of the database that no erasure would reach.
+fn remove_scratch(folder: &Path) -> Result<()> {
+    for entry in fs::read_dir(folder)?.flatten() {
+        let is_scratch = entry.file_name().to_string_lossy().starts_with(BACKUP_SCRATCH);
+        if is_scratch && entry.path().is_dir() {
+            fs::remove_dir_all(entry.path())?;
+        }
+    }
+    Ok(())
 }

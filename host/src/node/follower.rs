@@ -113,6 +113,7 @@ impl Follower {
         services.recent.record(commit);
         services.caches().iter().for_each(|cache| cache.apply(commit));
         services.signals.apply(commit);
+        super::erasure::apply(services, commit);
         services.index.apply(commit);
         services.recent.settle(commit);
         self.applied = commit.end;

@@ -24,6 +24,7 @@ pub fn spawn(services: &Arc<Services>, tasks: &mut Tasks) {
     every(MINUTE, |services| {
         Box::pin(async { services.plugins.recordings.forget_old(Time::now()) }.map(Ok))
     });
+    every(SECOND / 10, |services| Box::pin(super::erasure::finish(services)));
     every(5 * SECOND, |services| Box::pin(trim_log(services)));
     every(60 * MINUTE, |services| Box::pin(keep_partitions(services)));
     if let Some(retention) = services.settings.retention {

@@ -1,5 +1,6 @@
 //! One running server: its parts wired together, following the log.
 
+mod erasure;
 mod folder;
 mod follower;
 mod jobs;

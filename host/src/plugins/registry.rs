@@ -165,6 +165,13 @@ impl Plugins {
         Arc::new(Plugin::new(package, version, settings, &self.template_engine, journal))
     }
 
+    /// Drops the recorded submissions that may concern an erased user, and every log line, as
+    /// any may quote them.
+    pub fn forget_user(&self, user: crate::model::UserId) {
+        self.recordings.forget_user(user);
+        self.journals.lock().values().for_each(|journal| journal.forget_logs());
+    }
+
     /// The logs and totals of the plugin of this name.
     pub fn journal(&self, name: &str) -> Arc<Journal> {
         let mut journals = self.journals.lock();

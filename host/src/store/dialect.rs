@@ -42,6 +42,11 @@ impl Dialect {
         self.pick("BEGIN IMMEDIATE", "BEGIN")
     }
 
+    /// Begins a transaction whose reads are all of one moment.
+    pub fn begin_snapshot(self) -> &'static str {
+        self.pick("BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+    }
+
     /// Ends a `SELECT` that must lock its rows.
     pub fn locking(self) -> &'static str {
         self.pick("", "FOR UPDATE")

@@ -7,6 +7,7 @@ mod backup;
 mod codec;
 mod comments;
 mod dialect;
+mod erasure;
 mod expiries;
 mod grants;
 mod history;
@@ -24,25 +25,28 @@ mod receipts;
 mod relate;
 mod relations;
 mod retention;
+mod scrub;
 mod shares;
 mod sql;
 mod submit;
 #[cfg(test)]
 mod tests;
 mod transaction;
+mod transfer;
 mod users;
 mod value;
 mod writer;
 
 use std::sync::Arc;
 
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 
 pub use activities::Packed;
 pub use apps::{AppKey, CreateApp, IssueKey, RevokeKey, UpdateApp};
 pub use audit::{Act, AuditEntry};
 pub use comments::{AddComment, DeleteComment};
 pub use dialect::Location;
+pub use erasure::Erase;
 pub use grants::Grant;
 pub use inbox::MarkInbox;
 pub use log::{Head, Identity};
@@ -53,6 +57,7 @@ pub use receipts::{Idempotency, Once};
 pub use relate::{Edge, EdgeChange, Relate, Related};
 pub use relations::{Listed, Listing};
 pub use submit::{Outcome, Rights, Submit};
+pub use transfer::{ExportHeader, Restore};
 pub use users::{PutProfile, UserCounts};
 pub use writer::{Committed, Written};
 
@@ -64,6 +69,8 @@ use sql::Pool;
 #[derive(Clone)]
 pub struct Store {
     pool: Pool,
+    file: scrub::OpenFile,
+    exports: Arc<Semaphore>,
     names: Arc<Names>,
     queue: writer::Queue,
     identity: Arc<Identity>,
@@ -92,7 +99,9 @@ impl Store {
         let seen = Arc::new(history::Seen::default());
         seen.note(start);
         let (queue, commits) = writer::spawn(connector.clone(), names.clone(), seen.clone());
-        Ok((Self { pool, names, queue, identity, connector, seen }, commits))
+        let (file, exports) =
+            (Default::default(), Semaphore::new(transfer::EXPORTS_OF_USERS).into());
+        Ok((Self { pool, file, exports, names, queue, identity, connector, seen }, commits))
     }
 
     pub fn identity(&self) -> &Identity {
@@ -102,6 +111,15 @@ impl Store {
     /// Whether other nodes may write to this database.
     pub fn is_shared(&self) -> bool {
         matches!(self.pool, Pool::Postgres(..))
+    }
+
+    /// A connection for long work, which would starve the pool.
+    async fn own_connection(&self) -> Result<sql::Connection> {
+        let mut connection = self.connector.connect().await?;
+        if !self.is_shared() {
+            sql::sql("PRAGMA cache_size = -2048").run(connection.db()).await?;
+        }
+        Ok(connection)
     }
 
     /// Finishes the writes that are waiting, and refuses later ones.

@@ -154,6 +154,12 @@ pub(super) async fn remove(tx: &mut Tx<'_>, ids: Vec<Stamp>) -> Result<HashSet<U
     let removal =
         sql("DELETE FROM notifications WHERE id IN LIST($1) RETURNING recipient, subject");
     let groups: Vec<(UserId, u64)> = removal.bind(list(ids)).all(tx.db()).await?;
+    remove_empty_groups(tx, &groups).await?;
+    Ok(groups.into_iter().map(|(recipient, _)| recipient).collect())
+}
+
+/// Looks only at the groups with these recipients and subjects.
+pub(super) async fn remove_empty_groups(tx: &mut Tx<'_>, groups: &[(UserId, u64)]) -> Result<()> {
     sql("DELETE FROM inbox_groups
          WHERE (recipient, subject) IN (SELECT one, two FROM PAIRS($1) AS pair) AND NOT EXISTS (
              SELECT 1 FROM notifications AS member
@@ -162,8 +168,7 @@ pub(super) async fn remove(tx: &mut Tx<'_>, ids: Vec<Stamp>) -> Result<HashSet<U
          )")
     .bind(pairs(groups.iter().copied()))
     .run(tx.db())
-    .await?;
-    Ok(groups.into_iter().map(|(recipient, _)| recipient).collect())
+    .await
 }
 
 async fn raise(

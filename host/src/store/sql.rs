@@ -5,6 +5,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use futures_util::TryStreamExt;
+use futures_util::stream::BoxStream;
 use sqlx::{AssertSqlSafe, Connection as _, PgConnection, SqliteConnection, SqlitePool};
 
 use super::dialect::Dialect;
@@ -125,7 +127,22 @@ impl Sql {
         self.rows(db).await.map(drop)
     }
 
-    async fn rows(self, db: Db<'_>) -> Result<Vec<Row>> {
+    /// The rows one by one, however many there are.
+    pub fn stream(self, connection: &mut Connection) -> Result<BoxStream<'_, Result<Row>>> {
+        let text = AssertSqlSafe(self.spelt(connection.dialect()));
+        macro_rules! stream {
+            ($one:expr, $arguments:ident, $row:path) => {{
+                let rows = sqlx::query_with(text, $arguments(self.values)?).fetch($one);
+                Ok(Box::pin(rows.map_ok($row).err_into()))
+            }};
+        }
+        match connection {
+            Connection::Sqlite(one) => stream!(one, sqlite_arguments, Row::Sqlite),
+            Connection::Postgres(one) => stream!(one, postgres_arguments, Row::Postgres),
+        }
+    }
+
+    pub async fn rows(self, db: Db<'_>) -> Result<Vec<Row>> {
         let text = AssertSqlSafe(self.spelt(db.dialect()));
         macro_rules! fetch {
             ($executor:expr, $arguments:ident, $row:path) => {{

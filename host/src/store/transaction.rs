@@ -96,7 +96,8 @@ impl<'a> Tx<'a> {
             if self.users.contains_key(name) {
                 continue;
             }
-            match self.names.cached(name) {
+            let is_cache_right = self.head.erasures == self.opened_at.erasures;
+            match self.names.cached(name).filter(|_| is_cache_right) {
                 Some(id) => drop(self.users.insert(name.into(), id)),
                 None => drop(missing.insert(name.to_owned())),
             }
@@ -127,6 +128,15 @@ impl<'a> Tx<'a> {
     pub async fn mention(&mut self, name: &str) -> Result<UserId> {
         self.load_users(vec![name]).await?;
         Ok(self.user(name))
+    }
+
+    /// Parts a name from its number, which it gives. The write must not be refused after this.
+    pub async fn release_name(&mut self, name: &str) -> Result<Option<UserId>> {
+        self.load_users(vec![name]).await?;
+        self.new_users.retain(|new| &**new != name);
+        let user = self.users.remove(name);
+        self.head.erasures += u64::from(user.is_some());
+        Ok(user)
     }
 
     pub fn bookmark(&self) -> Bookmark {

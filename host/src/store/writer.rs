@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Mutex, MutexGuard, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::Store;
@@ -113,11 +113,18 @@ pub struct Committed {
 pub struct Queue {
     jobs: mpsc::Sender<Box<dyn Job>>,
     waiting_items: Arc<AtomicUsize>,
+    /// Held for each transaction.
+    turn: Arc<Mutex<()>>,
     closing: CancellationToken,
     closed: CancellationToken,
 }
 
 impl Queue {
+    /// No transaction of this node is open while the guard lives.
+    pub async fn hold(&self) -> MutexGuard<'_, ()> {
+        self.turn.lock().await
+    }
+
     pub async fn close(&self) -> Result<()> {
         self.closing.cancel();
         self.closed.cancelled().await;
@@ -231,12 +238,13 @@ pub fn spawn(
     let (jobs, waiting) = mpsc::channel(WAITING_WRITES);
     let (commits, committed) = mpsc::channel(4);
     let (closing, closed) = (CancellationToken::new(), CancellationToken::new());
-    let queue = Queue { jobs, waiting_items: Arc::default(), closing, closed };
+    let queue =
+        Queue { jobs, waiting_items: Arc::default(), turn: Arc::default(), closing, closed };
     let writer = Writer { connector, connection: None, names, seen, commits };
-    let Queue { waiting_items, closing, closed, .. } = queue.clone();
+    let Queue { waiting_items, turn, closing, closed, .. } = queue.clone();
     tokio::spawn(async move {
         let _closed = closed.drop_guard();
-        writer.run(waiting, &waiting_items, &closing).await;
+        writer.run(waiting, &waiting_items, &turn, &closing).await;
     });
     (queue, committed)
 }
@@ -263,6 +271,7 @@ impl Writer {
         mut self,
         mut waiting: mpsc::Receiver<Box<dyn Job>>,
         waiting_items: &AtomicUsize,
+        turn: &Mutex<()>,
         closing: &CancellationToken,
     ) {
         loop {
@@ -286,6 +295,7 @@ impl Writer {
                 }
             }
             waiting_items.fetch_sub(items, Ordering::Relaxed);
+            let _turn = turn.lock().await;
             self.commit_together(jobs).await;
         }
         if let Some((connection, lost)) = self.connection {

@@ -7,6 +7,9 @@ use jiff::civil::DateTime;
 
 use crate::model::Time;
 
+pub const SPREADSHEET_ERRORS: [&str; 7] =
+    ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"];
+
 /// An offset from UTC, as it ends a time.
 #[derive(Clone)]
 pub struct Offset(String);
@@ -59,6 +62,7 @@ pub fn number(text: &str) -> Result<f64> {
 
 /// Refuses an id that a spreadsheet took for a quantity, as it would name someone else.
 pub fn id(text: &str) -> Result<&str> {
+    ensure!(!SPREADSHEET_ERRORS.contains(&text), "`{text}` is a spreadsheet's error, not an id");
     let is_rounded = text.contains("E+") && text.parse::<f64>().is_ok();
     ensure!(
         !is_rounded && !text.strip_suffix(".0").is_some_and(is_digits),

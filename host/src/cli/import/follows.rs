@@ -68,6 +68,10 @@ struct Follow<'a> {
 }
 
 pub fn import(mut lines: Lines, client: Client, offset: Option<&Offset>) -> Result<()> {
+    ensure!(
+        !lines.peek(1)?.iter().any(|line| line.trimmed().starts_with(b"{")),
+        "the file is JSON, not an edge list; an export is restored with `feedloom import all`"
+    );
     let sample = lines.peek(SAMPLE_LINES)?;
     let layout = Layout::from_header(&sample).or_else(|| Layout::from_rows(&sample)).context(
         "the file holds no follows; each line needs two ids, with a tab, comma, semicolon or \

@@ -10,6 +10,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use super::cells::SPREADSHEET_ERRORS;
 use crate::model::limits;
 
 const GZIP: [u8; 2] = [0x1f, 0x8b];
@@ -34,7 +35,8 @@ impl Line {
     }
 
     pub fn is_comment(&self) -> bool {
-        ["#", "%", "//", "```"].iter().any(|mark| self.trimmed().starts_with(mark.as_bytes()))
+        let starts = |mark: &&str| self.trimmed().starts_with(mark.as_bytes());
+        ["#", "%", "//", "```"].iter().any(starts) && !SPREADSHEET_ERRORS.iter().any(starts)
     }
 }
 

@@ -4,6 +4,7 @@ mod activities;
 mod cells;
 mod follows;
 mod lines;
+mod records;
 mod table;
 mod upload;
 
@@ -27,6 +28,16 @@ pub enum Import {
         #[command(flatten)]
         extras: activities::Extras,
     },
+    /// Restore what `feedloom export` wrote
+    All {
+        /// The export, which may be gzip; `-` is standard input
+        file: PathBuf,
+        /// Give activities new ids if this server has used theirs
+        #[arg(long)]
+        renumber: bool,
+        #[command(flatten)]
+        connection: Connection,
+    },
 }
 
 #[derive(Args)]
@@ -42,12 +53,21 @@ pub struct Source {
 
 impl Import {
     pub fn run(self) -> Result<()> {
-        let (Self::Follows(source) | Self::Activities { source, .. }) = &self;
-        let (client, lines) = (source.connection.client()?, Lines::open(&source.file)?);
-        let offset = source.utc_offset.as_ref();
-        match &self {
-            Self::Follows(_) => follows::import(lines, client, offset),
-            Self::Activities { extras, .. } => activities::import(lines, client, offset, extras),
+        match self {
+            Self::Follows(Source { file, utc_offset, connection }) => {
+                follows::import(Lines::open(&file)?, connection.client()?, utc_offset.as_ref())
+            }
+            Self::Activities { source: Source { file, utc_offset, connection }, extras } => {
+                let (mut lines, client) = (Lines::open(&file)?, connection.client()?);
+                // Activities without their actors' settings and blocks could reach the wrong people.
+                if records::is_export(&mut lines)? {
+                    return records::import(lines, client, false);
+                }
+                activities::import(lines, client, utc_offset.as_ref(), &extras)
+            }
+            Self::All { file, renumber, connection } => {
+                records::import(Lines::open(&file)?, connection.client()?, renumber)
+            }
         }
     }
 }

@@ -9,6 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{Paging, page_limit};
+use crate::config::BACKUP_SCRATCH;
 use crate::feed::{open_cursor, seal_cursor};
 use crate::http::Routes;
 use crate::http::call::Call;
@@ -97,7 +98,7 @@ async fn resume_fanout(call: Call) -> Result<Reply> {
     responses((status = 200, description = "A SQLite file", content_type = "application/vnd.sqlite3")))]
 async fn download_backup(call: Call) -> Result<Response> {
     audited(&call, "backup").await?;
-    let scratch = tempfile::TempDir::with_prefix_in("backup-", &call.settings.data)
+    let scratch = tempfile::TempDir::with_prefix_in(BACKUP_SCRATCH, &call.settings.data)
         .map_err(Error::internal)?;
     let path = scratch.path().join("copy.db");
     call.store.back_up(&path).await?;

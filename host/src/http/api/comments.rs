@@ -85,8 +85,12 @@ async fn list_comments(call: Call<CommentPaging>, Segments(id): Segments<String>
     let page = call.comments(&viewer, id.parse()?, cursor.as_deref(), page_limit(*limit)?).await?;
     let authors: Vec<_> = page.items.iter().map(|comment| comment.author).collect();
     let cards = call.graph.cards(&authors).await?;
-    let items =
-        page.items.into_iter().zip(&cards).map(|(comment, card)| comment.shown_by(&card.name));
+    let items = page
+        .items
+        .into_iter()
+        .zip(&cards)
+        .filter(|(_, card)| !card.name.is_empty())
+        .map(|(comment, card)| comment.shown_by(&card.name));
     let (items, users) = (items.collect(), profiles(&cards));
     Ok(Reply::json(&CommentPage { items, users, next: page.next }))
 }

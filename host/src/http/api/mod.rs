@@ -6,6 +6,7 @@ mod admin;
 mod apps;
 mod comments;
 mod explain;
+mod export;
 mod feeds;
 mod grants;
 mod hot;
@@ -53,6 +54,7 @@ pub fn routes() -> Routes {
         plugin_trials::routes(),
         apps::routes(),
         import::routes(),
+        export::routes(),
         admin::routes(),
     ]
     .into_iter()

@@ -159,10 +159,14 @@ async fn list(
 
     let cards = services.graph.cards(&rows.iter().map(|row| row.user).collect::<Vec<_>>()).await?;
     let shows_closeness = outsider.is_none() && !listing.inward;
-    let items = rows.iter().zip(&cards).map(|(row, card)| Related {
-        user: &card.name,
-        time: row.time,
-        closeness: Some(row.closeness).filter(|closeness| shows_closeness && *closeness > 0.0),
-    });
+    let items =
+        rows.iter().zip(&cards).filter(|(_, card)| !card.name.is_empty()).map(|(row, card)| {
+            Related {
+                user: &card.name,
+                time: row.time,
+                closeness: Some(row.closeness)
+                    .filter(|closeness| shows_closeness && *closeness > 0.0),
+            }
+        });
     Ok(Reply::json(&RelationPage { items: items.collect(), users: profiles(&cards), next }))
 }

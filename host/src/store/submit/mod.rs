@@ -10,6 +10,7 @@ use super::writer::Write;
 use crate::model::{Action, Activity, AppId, Error, Result};
 use plan::Plan;
 use stage::Stage;
+pub(super) use stage::insert_rows;
 
 /// Actions that are applied in order, all or none.
 pub struct Submit {

@@ -236,7 +236,7 @@ pub async fn remove_rows(tx: &mut Tx<'_>, records: &[&Record]) -> Result<()> {
     sql("DELETE FROM activities WHERE id IN LIST($1)").bind(ids).run(tx.db()).await
 }
 
-async fn insert_rows(tx: &mut Tx<'_>, changed: &[Stored]) -> Result<()> {
+pub async fn insert_rows(tx: &mut Tx<'_>, changed: &[Stored]) -> Result<()> {
     let (mut rows, mut contents, mut listed) = (Vec::new(), Vec::new(), Vec::new());
     let mut expiries = Vec::new();
     for Stored { record, foreign_id, audience_stamp, deleted, content } in changed {
