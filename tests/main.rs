@@ -25,6 +25,7 @@ pub mod plugins;
 mod positions;
 mod problems;
 mod protobuf;
+mod quick_start;
 mod reactions;
 mod relations;
 mod selection;

@@ -116,3 +116,11 @@ fn the_fallback_presents_any_data_and_links_only_to_the_web() {
     assert!(rendered(&server.home("a"), "text").concat().contains("done true, km 5.5"));
     assert!(rendered(&server.home("a"), "web").concat().contains("<dt>km</dt><dd>5.5</dd>"));
 }
+
+#[test]
+fn control_characters_never_reach_rendered_text() {
+    let server = Server::start();
+    server.say("ann", "red\u{1b}[31m\u{9b}2J alert");
+    let items = server.home("ann").with("template", "text").items();
+    assert!(string(&items[0]["rendered"]).contains("red[31m2J alert"), "{items:?}");
+}

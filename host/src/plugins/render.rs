@@ -100,7 +100,8 @@ impl Plugin {
 fn read_output(answer: Vec<u8>) -> Result<String, Fault> {
     let text = String::from_utf8_lossy(answer.get(1..).unwrap_or_default());
     match answer.first() {
-        Some(0) => Ok(text.into_owned()),
+        // Users' text must not become a terminal's or a mailer's commands.
+        Some(0) => Ok(text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "")),
         _ => Err(Fault::Answer(text.chars().take(MAX_ERROR_CHARS).collect())),
     }
 }
