@@ -21,6 +21,7 @@ mod merging;
 mod model;
 mod paging;
 mod personal_ranking;
+mod platform;
 pub mod plugins;
 mod positions;
 mod problems;

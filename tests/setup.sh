@@ -46,9 +46,22 @@ need_test_tools() {
   need_package clang clang
   need_package wasm-ld lld
   need_package curl curl
+  need_package jq jq
+  need_package openssl openssl
+  need_package systemd-analyze systemd
   need_package chromium chromium
   need_package chromedriver chromium-driver
   need_postgres
+}
+
+need_python_tools() {
+  local tools=$PWD/target/python
+  if [[ ! -x $tools/bin/pip ]]; then
+    python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
+    python3 -m venv "$tools"
+  fi
+  "$tools/bin/pip" install --quiet --disable-pip-version-check -r tests/clients/requirements.txt
+  PATH=$tools/bin:$PATH
 }
 
 # PostgreSQL refuses to run as root.

@@ -207,6 +207,14 @@ CREATE TABLE app_keys (
     stamp BIGINT NOT NULL
 );
 
+-- `settings` is JSON, with the secret, and empty in a tombstone.
+CREATE TABLE webhooks (
+    id $ROWID PRIMARY KEY,
+    app BIGINT NOT NULL,
+    settings TEXT NOT NULL,
+    stamp BIGINT NOT NULL
+);
+
 -- `scopes` has one bit per scope; 0 is a tombstone.
 CREATE TABLE grants (
     grantor BIGINT NOT NULL,

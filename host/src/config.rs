@@ -76,6 +76,33 @@ pub struct Settings {
     #[arg(long, env = "FEEDLOOM_LOG_RETENTION", default_value_t = 1_000_000, value_name = "N")]
     pub log_retention: u64,
 
+    /// Requests a minute for a third-party app that has no `rate_limit`; 0 for no limit
+    #[arg(long, env = "FEEDLOOM_APP_RATE_LIMIT", default_value_t = 6_000, value_name = "N")]
+    pub app_rate_limit: u32,
+
+    /// Requests a minute with one user's tokens from one app; 0 for no limit
+    #[arg(long, env = "FEEDLOOM_TOKEN_RATE_LIMIT", default_value_t = 1_200, value_name = "N")]
+    pub token_rate_limit: u32,
+
+    /// New activities a day for one actor, from a third-party app or user tokens; 0 for no limit
+    #[arg(long, env = "FEEDLOOM_DAILY_QUOTA", default_value_t = 1_000, value_name = "N")]
+    pub daily_quota: u32,
+
+    /// Open connections, streams included, past which new ones wait
+    #[arg(long, env = "FEEDLOOM_MAX_CONNECTIONS", default_value_t = 50_000, value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
+    pub max_connections: u32,
+
+    /// How long a client may idle, take over its headers or its body, or leave a response unread
+    #[arg(long, env = "FEEDLOOM_CLIENT_TIMEOUT", default_value = "75s", value_name = "TIME")]
+    #[arg(value_parser = parse_timeout)]
+    pub client_timeout: Duration,
+
+    /// The sites whose pages may call the API, such as https://app.example [default: none]
+    #[arg(long, env = "FEEDLOOM_CORS_ORIGINS", value_delimiter = ',', value_name = "URL,...")]
+    #[arg(value_parser = parse_origin)]
+    pub cors_origins: Vec<String>,
+
     /// The folder for compiled plugins [default: DIR/compiled]
     #[arg(long, env = "FEEDLOOM_CODE_CACHE", value_name = "DIR")]
     pub code_cache: Option<PathBuf>,
@@ -148,4 +175,10 @@ impl Settings {
     pub fn code_cache(&self) -> PathBuf {
         self.code_cache.clone().unwrap_or_else(|| self.data.join("compiled"))
     }
+}
+
+fn parse_timeout(text: &str) -> anyhow::Result<Duration> {
+    let timeout = parse_duration(text)?;
+    anyhow::ensure!((1..=86_400).contains(&timeout.as_secs()), "give a time from 1s to 24h");
+    Ok(timeout)
 }

@@ -1,9 +1,13 @@
 //! Who is calling, and what they may do.
 
 mod caller;
+mod limiter;
+mod meter;
 mod session;
+mod signature;
 mod token;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,12 +19,14 @@ use metrics::{Counter, counter};
 use sha2::{Digest, Sha256};
 
 pub use caller::Caller;
+pub use limiter::{Allowance, Limiter};
 pub use session::SESSION_LIFETIME;
+pub use signature::verify_delivery;
 pub use token::MAX_TOKEN_LIFETIME;
 
 use crate::graph::Graph;
 use crate::model::{
-    App, AppId, Change, Code, Commit, Error, Result, Scope, Standing, Time, UserName,
+    App, AppId, Change, Code, Commit, Error, Result, Scope, Standing, Time, UserName, Webhook,
 };
 use crate::store::{AppKey, Store};
 use token::{Claims, Signer};
@@ -34,11 +40,12 @@ pub struct Access {
     standing: ArcSwap<Standing>,
 }
 
-/// Every app and key. There are few, so each node holds them all.
+/// Every app, key and webhook. There are few, so each node holds them all.
 #[derive(Default)]
 pub struct Directory {
     pub apps: HashMap<AppId, Arc<App>>,
     pub keys: Vec<AppKey>,
+    pub webhooks: BTreeMap<u64, Arc<Webhook>>,
     by_hash: HashMap<Vec<u8>, usize>,
     by_id: HashMap<u64, usize>,
     /// The requests of each key's app.
@@ -114,6 +121,7 @@ impl Access {
 
     async fn reload_apps(&self) -> Result<()> {
         let (mut apps, mut keys) = (self.store.apps().await?, self.store.app_keys().await?);
+        let webhooks = self.store.webhooks().await?;
         apps.push(App::admin());
         let hash = self.admin_key_hash.clone();
         // Its id follows from the key, so that changing the key ends the tokens that it minted.
@@ -126,6 +134,7 @@ impl Access {
         self.standing.store(Arc::new(Standing { suspended, ..Standing::clone(&self.standing()) }));
         self.directory.store(Arc::new(Directory {
             apps: apps.into_iter().map(|app| (app.id, Arc::new(app))).collect(),
+            webhooks: webhooks.into_iter().map(|hook| (hook.id, Arc::new(hook))).collect(),
             by_hash: keys
                 .iter()
                 .enumerate()
@@ -223,12 +232,17 @@ impl Directory {
             .keys
             .get(key)
             .filter(|key| key.expires.is_none_or(|expires| Time::now() < expires));
-        let (key, app) =
-            key.and_then(|key| Some((key.id, self.apps.get(&key.app)?))).ok_or_else(unknown_key)?;
+        let key = key.ok_or_else(unknown_key)?;
+        Ok(Caller { key: key.id, token: token.map(Box::new), ..self.caller_of(key.app)? })
+    }
+
+    /// The app itself, unless it is suspended.
+    pub fn caller_of(&self, app: AppId) -> Result<Caller> {
+        let app = self.apps.get(&app).ok_or_else(unknown_key)?;
         if app.settings.suspended {
             return Err(Error::forbidden("this app is suspended; ask the operator"));
         }
-        Ok(Caller { app: app.clone(), key, token: token.map(Box::new) })
+        Ok(Caller::of_app(app.clone()))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::{ArgMatches, Command};
 
 /// Parses the process's arguments, over the file that `--config` names if there is one.
@@ -20,7 +20,13 @@ pub fn matches(command: Command) -> Result<ArgMatches> {
 }
 
 fn with_defaults(mut command: Command, file: &Path) -> Result<Command> {
-    for (key, value) in std::fs::read_to_string(file)?.parse::<toml::Table>()? {
+    let text = std::fs::read_to_string(file)?;
+    // The parser's own report quotes the line, which may hold a secret.
+    let table = text.parse::<toml::Table>().map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        anyhow!("line {}: {}", before.split('\n').count(), error.message())
+    })?;
+    for (key, value) in table {
         let id = key.replace('-', "_");
         let Some(flag) =
             command.get_arguments().find(|flag| flag.get_id() == &*id && id != "config")

@@ -28,7 +28,7 @@ pub use query::{Query, Selection, Source};
 pub use replace::Replacements;
 pub use rules::Rules;
 
-use crate::access::Access;
+use crate::access::{Access, Limiter};
 use crate::cache::{Cache, Recent};
 use crate::graph::Graph;
 use crate::index::Index;
@@ -51,6 +51,7 @@ pub struct Feeds {
     pub graph: Arc<Graph>,
     pub signals: Arc<Signals>,
     pub access: Arc<Access>,
+    pub limiter: Limiter,
     pub plugins: Arc<Plugins>,
     pub bodies: Bodies,
     pub fragments: Fragments,

@@ -53,6 +53,7 @@ impl<P: DeserializeOwned + Send> FromRequestParts<Arc<Services>> for Call<P> {
             Some(operator) => operator,
             None => services.access.authenticate(bearer(&parts.headers)?)?,
         };
+        services.limiter.admit(&caller).await?;
         Self::new(caller, parts, services)
     }
 }

@@ -4,6 +4,8 @@ mod api;
 mod call;
 mod console;
 mod demo;
+mod docs;
+mod headers;
 mod health;
 mod html;
 mod openapi;
@@ -12,6 +14,7 @@ mod problem;
 mod reply;
 mod server;
 mod site;
+mod socket;
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -69,6 +72,7 @@ fn router(services: &Arc<Services>) -> Router {
     router
         .merge(console)
         .merge(openapi::routes(document))
+        .merge(docs::routes())
         .merge(html::routes())
         .merge(if services.settings.public_pages { site::routes() } else { Router::new() })
         .merge(if services.settings.demo { demo::routes() } else { Router::new() })

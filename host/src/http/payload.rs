@@ -1,5 +1,7 @@
 //! Request bodies.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
@@ -9,12 +11,12 @@ use axum::http::request::Parts;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::de::DeserializeOwned;
 
+use super::Services;
 use super::reply::PROTOBUF;
 use crate::access::Caller;
 use crate::model::{Code, Error, Result, check_text, json, limits};
 use crate::store::Idempotency;
 
-const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 const IDEMPOTENCY_KEY_BYTES: usize = 255;
 
 /// A whole request, with a body of at most `LIMIT_BYTES`.
@@ -23,28 +25,30 @@ pub struct Payload<const LIMIT_BYTES: usize = { limits::REQUEST_BYTES }> {
     pub bytes: Bytes,
 }
 
-impl<S: Send + Sync, const LIMIT_BYTES: usize> FromRequest<S> for Payload<LIMIT_BYTES> {
+impl<const LIMIT_BYTES: usize> FromRequest<Arc<Services>> for Payload<LIMIT_BYTES> {
     type Rejection = Error;
 
-    async fn from_request(request: Request, _state: &S) -> Result<Self> {
+    async fn from_request(request: Request, services: &Arc<Services>) -> Result<Self> {
         let (head, body) = request.into_parts();
         let declared =
             head.headers.get(CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok());
         if declared.is_some_and(|bytes: u64| bytes > LIMIT_BYTES as u64) {
             return Err(too_large(LIMIT_BYTES));
         }
-        Ok(Self { head, bytes: read(body, LIMIT_BYTES).await? })
+        Ok(Self { head, bytes: read(body, LIMIT_BYTES, services.settings.client_timeout).await? })
     }
 }
 
-async fn read(body: Body, limit_bytes: usize) -> Result<Bytes> {
-    match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, limit_bytes).collect()).await {
+async fn read(body: Body, limit_bytes: usize, timeout: Duration) -> Result<Bytes> {
+    match tokio::time::timeout(timeout, Limited::new(body, limit_bytes).collect()).await {
         Ok(Ok(collected)) => Ok(collected.to_bytes()),
         Ok(Err(cause)) if cause.is::<LengthLimitError>() => Err(too_large(limit_bytes)),
         Ok(Err(cause)) => {
             Err(Error::new(Code::Malformed, format!("the body could not be read: {cause}")))
         }
-        Err(_) => Err(Error::new(Code::Malformed, "the body did not arrive within 60 seconds")),
+        Err(_) => {
+            Err(Error::new(Code::TimedOut, format!("the body did not arrive within {timeout:?}")))
+        }
     }
 }
 
@@ -64,6 +68,14 @@ impl<const LIMIT_BYTES: usize> Payload<LIMIT_BYTES> {
             .unwrap_or_default()
             .trim()
             .to_ascii_lowercase()
+    }
+
+    /// With lower-case names.
+    pub fn headers(&self) -> BTreeMap<String, String> {
+        let headers = self.head.headers.iter().map(|(name, value)| {
+            (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())
+        });
+        headers.collect()
     }
 
     pub fn is_protobuf(&self) -> bool {

@@ -32,6 +32,7 @@ pub fn status_of(code: Code) -> StatusCode {
         Code::Forbidden => StatusCode::FORBIDDEN,
         Code::NotFound => StatusCode::NOT_FOUND,
         Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+        Code::TimedOut => StatusCode::REQUEST_TIMEOUT,
         Code::Blocked | Code::Conflict => StatusCode::CONFLICT,
         Code::Deleted | Code::CursorExpired => StatusCode::GONE,
         Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
@@ -39,7 +40,7 @@ pub fn status_of(code: Code) -> StatusCode {
         Code::Invalid | Code::LimitExceeded | Code::Rejected | Code::IdempotencyKeyReused => {
             StatusCode::UNPROCESSABLE_ENTITY
         }
-        Code::Overloaded => StatusCode::TOO_MANY_REQUESTS,
+        Code::RateLimited | Code::QuotaExceeded | Code::Overloaded => StatusCode::TOO_MANY_REQUESTS,
         Code::PluginFailed | Code::Behind | Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
         Code::Internal => StatusCode::INTERNAL_SERVER_ERROR,
     }

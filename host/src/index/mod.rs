@@ -184,7 +184,7 @@ impl Index {
         let (state, limit) = (self.state.read(), self.limits.lag_activities);
         let own = || state.queued_by_app.get(&app).copied().unwrap_or(0);
         if state.queue.len() >= limit
-            && (own() * 2 >= limit || state.queue.len() >= 2 * limit && own() > 0)
+            && (own() * 2 >= limit || state.queue.len() >= 2 * limit && own() > limit / 100)
         {
             let detail = format!("{} activities await fan-out; slow down", state.queue.len());
             return Err(Error::new(Code::Overloaded, detail).retry_after(Duration::from_secs(1)));

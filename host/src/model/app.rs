@@ -38,6 +38,7 @@ impl Scope {
 /// What the operator decides about an app.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(example = json!({"name": "chess", "scopes": ["publish"], "prefix": "chess:"}))]
 pub struct AppSettings {
     /// Unique. Plugins know the app by this name.
     #[schema(example = "chess")]
@@ -56,6 +57,17 @@ pub struct AppSettings {
     /// The cap on its activities' weights. By default 1, or 10 for a first-party app.
     #[serde(default)]
     pub max_weight: Option<f64>,
+    /// Its requests a minute, those of its user tokens and webhooks included. 0 is no limit.
+    /// By default `--app-rate-limit`, or no limit for a first-party app.
+    #[serde(default)]
+    pub rate_limit: Option<u32>,
+    /// Requests a minute with one user's tokens. 0 is no limit. By default `--token-rate-limit`.
+    #[serde(default)]
+    pub token_rate_limit: Option<u32>,
+    /// New activities a day for each actor. 0 is no limit. By default `--daily-quota`, or no limit
+    /// for a first-party app's own key.
+    #[serde(default)]
+    pub daily_quota: Option<u32>,
     /// While true, its keys are refused and its activities are hidden.
     #[serde(default)]
     pub suspended: bool,
@@ -103,6 +115,9 @@ impl App {
             prefix: None,
             plugins: Vec::new(),
             max_weight: None,
+            rate_limit: None,
+            token_rate_limit: None,
+            daily_quota: None,
             suspended: false,
         };
         Self { id: AppId::ADMIN, settings }

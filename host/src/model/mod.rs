@@ -24,6 +24,7 @@ mod tally;
 mod text;
 mod time;
 mod visibility;
+mod webhook;
 
 pub use activity::{Activity, Content};
 pub use app::{App, AppSettings, Scope};
@@ -47,3 +48,4 @@ pub use tally::Tally;
 pub use text::{UserName, check_text};
 pub use time::Time;
 pub use visibility::{Hidden, Standing, Verdict, in_home, may_see};
+pub use webhook::{Signing, Webhook, WebhookSettings};

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use folder::{DATABASE_FILE, Folder};
 
-use crate::access::Access;
+use crate::access::{Access, Limiter};
 use crate::cache::{Freshness, Recent};
 use crate::config::{Part, Settings};
 use crate::feed::{Bodies, Feeds, Fragments};
@@ -158,6 +158,7 @@ impl Base {
         let feeds = Arc::new(Feeds {
             signals: Arc::new(Signals::new(&store, &recent, &graph, &index, &settings)),
             access: Arc::new(Access::load(&store, &graph, &admin_key).await?),
+            limiter: Limiter::new(&redis, &settings),
             bodies: Bodies::new(&recent, &redis, &settings),
             fragments: Fragments::new(&recent, &redis, &settings),
             plugins: Arc::new(Plugins::new(&settings.code_cache())?.with_compiler(compiler)),

@@ -11,6 +11,7 @@ impl Publisher {
         caller: &Caller,
         drafts: Vec<Result<Draft>>,
     ) -> Result<Written<Vec<RowOutcome>>> {
+        let _turn = self.feeds.limiter.turn(caller, drafts.len()).await;
         self.feeds.index.admit(caller.app.id)?;
         let (mut sieve, mut actions) = (Sieve::default(), Vec::with_capacity(drafts.len()));
         for draft in drafts {
@@ -19,8 +20,8 @@ impl Publisher {
         }
         let rights = Rights { app: caller.app.id, any_app: false, plugin: None };
         let submit = Submit { rights, actions, lenient: true, imported: true };
-        let written = self.feeds.store.write(submit).await?;
-        Ok(written.map(|outcomes| sieve.join(outcomes.into_iter().map(row_outcome))))
+        let Written { position, output } = self.store(caller, submit, None).await?;
+        Ok(Written { position, output: sieve.join(output.done()?.into_iter().map(row_outcome)) })
     }
 
     /// A first-party app's word is taken that the sharer could see the original at the time.

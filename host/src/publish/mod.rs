@@ -3,6 +3,7 @@
 mod comments;
 mod import;
 mod ingest;
+mod quota;
 mod rights;
 mod trials;
 
@@ -52,6 +53,7 @@ impl Publisher {
         caller: &Caller,
         mut submission: Submission,
     ) -> Result<Written<Vec<Outcome>>> {
+        let _turn = self.feeds.limiter.turn(caller, submission.actions.len()).await;
         if let Err(refusal) = self.validate(caller, &mut submission).await {
             // What was right the first time may no longer be, and a retry must still succeed.
             if refusal.code == Code::Forbidden
@@ -75,7 +77,7 @@ impl Publisher {
         let rights =
             Rights { app: caller.app.id, any_app: caller.app.settings.first_party, plugin };
         let submit = Submit { rights, actions, lenient, imported };
-        let Written { position, output } = self.feeds.store.write_once(submit, idempotency).await?;
+        let Written { position, output } = self.store(caller, submit, idempotency).await?;
         if let Some(pending) = recording {
             Box::pin(self.record(*pending)).await;
         }

@@ -81,9 +81,7 @@ impl Publisher {
         if self.may_see(caller, &draft.actor, original).await? != Some(false) {
             return Ok(true);
         }
-        let Some(own) = draft.target() else { return Ok(false) };
-        let Some(id) = self.resolve(caller, &own).await? else { return Ok(false) };
-        Ok(!self.feeds.index.records.get_one(id).await?.entry.is_deleted())
+        self.is_update(caller, draft).await
     }
 
     /// The actor of an activity that the caller may change; `None` where the caller may change any.

@@ -165,7 +165,12 @@ async fn expire_keys(tx: &mut Tx<'_>, app: AppId, only: Option<u64>, at: Time) -
     .await
 }
 
-async fn record(tx: &mut Tx<'_>, by: AppId, action: &'static str, subject: String) -> Result<()> {
+pub(super) async fn record(
+    tx: &mut Tx<'_>,
+    by: AppId,
+    action: &'static str,
+    subject: String,
+) -> Result<()> {
     tx.log(Change::Apps);
     Act { by, action, subject }.apply(tx).await
 }

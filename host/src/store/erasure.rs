@@ -26,6 +26,7 @@ impl SingleWrite for Erase {
     type Output = Option<UserId>;
 
     async fn apply(&self, tx: &mut Tx<'_>) -> Result<Option<UserId>> {
+        super::webhooks::remove_naming(tx, self.by, &self.user).await?;
         let Some(user) = tx.release_name(&self.user).await? else { return Ok(None) };
         sql("DELETE FROM users WHERE id = $1").bind(user).run(tx.db()).await?;
         sql("INSERT INTO erasures VALUES ($1)").bind(user).run(tx.db()).await?;

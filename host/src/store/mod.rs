@@ -35,6 +35,7 @@ mod transaction;
 mod transfer;
 mod users;
 mod value;
+mod webhooks;
 mod writer;
 
 use std::sync::Arc;
@@ -59,6 +60,7 @@ pub use relations::{Listed, Listing};
 pub use submit::{Outcome, Rights, Submit};
 pub use transfer::{ExportHeader, Restore};
 pub use users::{PutProfile, UserCounts};
+pub use webhooks::{AddWebhook, RemoveWebhook};
 pub use writer::{Committed, Written};
 
 use crate::model::Result;

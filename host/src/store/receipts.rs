@@ -46,6 +46,16 @@ pub enum Once<T> {
     Replayed(Vec<i64>),
 }
 
+impl<T> Once<T> {
+    /// The output of a write that had no key.
+    pub fn done(self) -> Result<T> {
+        match self {
+            Self::Done(output) => Ok(output),
+            Self::Replayed(_) => Err(Error::internal("a write without a key was replayed")),
+        }
+    }
+}
+
 /// A request's hash and what came of it.
 type Receipt = (i64, Result<Vec<i64>>);
 

@@ -136,10 +136,7 @@ impl Store {
     /// Returns once the write is on disk and this node reflects it.
     pub async fn write<W: Write>(&self, write: W) -> Result<Written<W::Output>> {
         let written = self.write_once(write, None).await?;
-        match written.output {
-            Once::Done(output) => Ok(Written { position: written.position, output }),
-            Once::Replayed(_) => Err(Error::internal("a write without a key was replayed")),
-        }
+        Ok(Written { position: written.position, output: written.output.done()? })
     }
 
     /// [`Self::write`], unless a write with this key was already made.

@@ -59,6 +59,7 @@ async fn import_follows(call: Call, payload: Payload) -> Result<Reply> {
         let edge = async { json::parse::<NewFollow>(row.get().as_bytes())?.edge(&call).await };
         edges.extend(sieve.sift(edge.await)?);
     }
+    let _turn = call.limiter.turn(&call.caller, edges.len()).await;
     let needs_approval = !call.caller.is_first_party();
     let relate = Relate { edges, needs_approval, skip_blocked: true, imported: true };
     let written = call.store.write(relate).await?;

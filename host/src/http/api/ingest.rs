@@ -44,13 +44,10 @@ async fn ingest_payload(
 }
 
 pub(super) fn ingest_of(plugin: String, call: &Call<AnyParameters>, payload: &Payload) -> Ingest {
-    let headers = payload.head.headers.iter().map(|(name, value)| {
-        (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())
-    });
     Ingest {
         plugin,
         body: payload.bytes.to_vec(),
-        headers: headers.collect(),
+        headers: payload.headers(),
         query: call.parameters.clone(),
     }
 }

@@ -21,6 +21,7 @@ mod relation_pages;
 mod relations;
 mod stream;
 mod users;
+mod webhooks;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -53,6 +54,7 @@ pub fn routes() -> Routes {
         plugins::routes(),
         plugin_trials::routes(),
         apps::routes(),
+        webhooks::routes(),
         import::routes(),
         export::routes(),
         admin::routes(),

@@ -220,6 +220,7 @@ async fn follow_batch(call: Call, payload: Payload) -> Result<Reply> {
     for (index, follow) in items.into_iter().enumerate() {
         edges.push(follow.edge(&call).await.map_err(|error| error.at(format!("items[{index}]")))?);
     }
+    let _turn = call.limiter.turn(&call.caller, edges.len()).await;
     let relate =
         Relate { edges, needs_approval: !call.caller.is_first_party(), skip_blocked, imported };
     let Written { position, output } =

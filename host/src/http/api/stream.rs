@@ -77,6 +77,7 @@ async fn open_stream(
             (credential.into(), services.access.authenticate(credential)?)
         }
     };
+    services.limiter.admit(&caller).await?;
     let StreamParameters { view, template, kind, topic, actor, last_event_id, .. } = given?;
     services.access.may_act(&caller, Scope::Read, &user).await?;
     if caller.user().is_some() && services.live.streams_of(&user) >= limits::USER_STREAMS {

@@ -6,7 +6,7 @@ use super::table::Type::{
     User, Word,
 };
 use super::table::{Table, Type, read};
-use crate::model::{CommentBody, Error, ReactionKind};
+use crate::model::{CommentBody, Error, ReactionKind, WebhookSettings};
 
 pub fn all_tables() -> Vec<&'static Table> {
     BEFORE_ACTIVITIES.iter().chain(AFTER_ACTIVITIES).collect()
@@ -40,6 +40,18 @@ pub const BEFORE_ACTIVITIES: &[Table] = &[
             ("hash", Bytes),
             ("created", Time),
             ("expires", OptionalTime),
+            ("stamp", Stamp),
+        ],
+        effects: effects::keys,
+        ..PLAIN
+    },
+    Table {
+        name: "webhooks",
+        line: "webhook",
+        columns: &[
+            ("id", Stamp),
+            ("app", App),
+            ("settings", Json(|text| read::<WebhookSettings>(text)?.check())),
             ("stamp", Stamp),
         ],
         effects: effects::keys,
