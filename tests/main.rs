@@ -4,6 +4,7 @@
 mod activities;
 mod audiences;
 mod backups;
+mod cluster;
 mod comments;
 mod durability;
 mod erasure;

@@ -41,6 +41,7 @@ need_test_tools() {
   # Some tests hold a thousand connections.
   (($(ulimit -n) >= 4096)) || ulimit -n 4096
   need_package redis-server redis-server
+  need_package redis-cli redis-tools
   need_package nginx nginx
   need_package make make
   need_package clang clang

@@ -51,7 +51,7 @@ CREATE TABLE relations (
     stamp BIGINT NOT NULL,
     PRIMARY KEY (subject, object, kind, label)
 ) $CLUSTERED;
-CREATE INDEX relations_by_object ON relations (object, kind, state, time, stamp, subject);
+CREATE INDEX relations_by_object ON relations (object, kind, state, time, stamp $COVERING subject);
 
 -- `deleted` is the time of deletion. `foreign_key` is a hash of the app and `foreign_id`,
 -- followed by the actor; the lock on `head` keeps foreign ids unique.

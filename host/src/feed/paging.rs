@@ -1,5 +1,7 @@
 //! Fills a page from consecutive windows, and keeps the cursor exact.
 
+use std::time::Duration;
+
 use feedloom_proto::Degraded;
 
 use super::cursor::{Cursor, Direction, open_cursor, seal_cursor};
@@ -7,10 +9,11 @@ use super::explain::Trace;
 use super::rules::Groups;
 use super::scan::{Scan, Window};
 use super::{Candidate, Feeds, Item, Query, Rules, Source, Viewer};
-use crate::model::{Key, Result};
+use crate::model::{Code, Error, Key, Result};
 
 /// The best of a stretch of time is chosen from as much of it as a window may hold.
 const WIDEST_WINDOW_CANDIDATES: usize = 1_000;
+const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Page {
     pub items: Vec<Item>,
@@ -44,6 +47,9 @@ impl Feeds {
             None => Cursor::start(Direction::Older, viewer.arrived, viewer.now),
         };
         let is_older = cursor.direction == Direction::Older;
+        if is_older && cursor.arrived > viewer.arrived {
+            Box::pin(self.catch_up()).await?;
+        }
         let clock = if is_older { cursor.clock } else { viewer.now };
         let mut rules =
             Rules::new(self, viewer, query.view_name(), Some(query.view(viewer)?), clock);
@@ -109,6 +115,17 @@ impl Feeds {
         };
         *trace = rules.trace;
         Ok(Page { items, next, newer, degraded: rules.degraded })
+    }
+}
+
+impl Feeds {
+    /// A cursor from a node that is further along would lead past what this one still lacks.
+    async fn catch_up(&self) -> Result<()> {
+        let reached = self.recent.reached(self.store.last_mark().await?.position);
+        tokio::time::timeout(CATCH_UP_TIMEOUT, reached).await.map_err(|_| {
+            Error::new(Code::Unavailable, "this node is behind the one that gave `cursor`")
+                .retry_after(Duration::from_secs(1))
+        })
     }
 }
 

@@ -61,11 +61,22 @@ impl Dialect {
     }
 
     /// `LIST($n)`: a list parameter as a table with the column `value`.
-    pub fn list(self, number: usize) -> String {
+    fn list(self, number: usize) -> String {
         match self {
             Self::Sqlite => format!("(SELECT value FROM json_each(${number}))"),
             Self::Postgres => format!("(SELECT unnest(${number}) AS value)"),
         }
+    }
+
+    /// Spells each use of the list parameter `number`.
+    pub fn spell_list(self, mut text: String, number: usize) -> String {
+        let list = format!("LIST(${number})");
+        if self == Self::Postgres {
+            // Unlike a join, this is looked up in the index however small the table once was.
+            text = text.replace(&format!("NOT IN {list}"), &format!("<> ALL(${number})"));
+            text = text.replace(&format!("IN {list}"), &format!("= ANY(${number})"));
+        }
+        text.replace(&list, &self.list(number))
     }
 
     /// `PAIRS($n)`: a list of pairs as a table with the columns `one` and `two`.
@@ -120,6 +131,7 @@ impl Dialect {
                 .replace("$BYTES", self.pick("BLOB", "BYTEA"))
                 .replace("$ROWID", self.pick("INTEGER", "BIGINT"))
                 .replace("$CLUSTERED", self.pick("WITHOUT ROWID", ""))
+                .replace("$COVERING", self.pick(",", ") INCLUDE ("))
                 .replace("$AND_TIME", self.pick("", ", time"))
                 .replace("$BY_TIME", self.pick("", "PARTITION BY RANGE (time)"))
                 .replace("$POSTGRES_ONLY", self.pick("--", ""));

@@ -22,12 +22,13 @@ const PING_TIMEOUT: Duration = Duration::from_secs(3);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Every query is written for one plan: nested look-ups in indexes. Left to its statistics, the
-/// planner scans a table or an index that was small when last analysed, and plans each execution anew.
+/// planner scans a table or an index that was small when last analysed, and plans each execution
+/// anew. The costs make every row that is visited count.
 /// A write is acknowledged only once it is on disk, whatever the server's default.
 const SESSION: &str = "SET plan_cache_mode = force_generic_plan; SET jit = off;
     SET enable_seqscan = off; SET enable_bitmapscan = off;
     SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_material = off;
-    SET random_page_cost = 1.1; SET cpu_index_tuple_cost = 0.5;
+    SET random_page_cost = 1.1; SET cpu_index_tuple_cost = 0.5; SET cpu_tuple_cost = 1;
     SET max_parallel_workers_per_gather = 0;
     SET default_transaction_isolation = 'read committed';
     SELECT set_config('synchronous_commit', 'on', false)

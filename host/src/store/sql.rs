@@ -175,9 +175,7 @@ impl Sql {
                 Value::Pairs(_) => {
                     text.replace(&format!("PAIRS(${number})"), &dialect.pairs(number))
                 }
-                Value::Integers(_) | Value::Texts(_) => {
-                    text.replace(&format!("LIST(${number})"), &dialect.list(number))
-                }
+                Value::Integers(_) | Value::Texts(_) => dialect.spell_list(text, number),
                 _ => continue,
             };
         }
