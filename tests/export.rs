@@ -237,3 +237,14 @@ fn an_export_is_of_one_moment_while_writes_go_on() {
         assert!(ids[2_000..].starts_with(&liked) && ids.len() - liked.len() <= 2_001);
     }
 }
+
+#[test]
+fn a_protected_history_stays_protected_under_a_profile_that_is_already_there() {
+    let (from, to) = (Server::start(), Server::start());
+    from.set_profile("ann", json!({"protected": true}));
+    let id = from.say("ann", "for followers");
+    to.set_profile("ann", json!({"name": "Ann"}));
+    restore(&to, &[], &export(&from, &["--user", "ann"])).succeeded();
+    assert!(to.read(&id, Some("ann")).is_some() && to.read(&id, None).is_none());
+    assert_eq!(to.profile("ann")["name"], "Ann");
+}

@@ -2,6 +2,7 @@
 
 mod api;
 mod call;
+mod connection;
 mod console;
 mod demo;
 mod docs;

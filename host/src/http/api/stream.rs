@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Extension;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, CONNECTION, CONTENT_TYPE};
@@ -17,7 +18,7 @@ use utoipa_axum::routes;
 use super::feeds::comma_list;
 use crate::feed::{Query, Selection};
 use crate::http::call::{Segments, bearer, parse_query, wait_for_position};
-use crate::http::server::HangUp;
+use crate::http::connection::HangUp;
 use crate::http::{Routes, Services};
 use crate::live::{Stream, Subscription};
 use crate::model::{Code, Error, Result, Scope, UserName, limits};
@@ -101,10 +102,11 @@ async fn open_stream(
         // Tells nginx to pass each event on at once.
         ("x-accel-buffering", "no"),
     ];
-    Ok((headers, run(stream, services, head.extensions.get().cloned())).into_response())
+    let hang_up = HangUp::default();
+    Ok((headers, Extension(hang_up.clone()), run(stream, services, hang_up)).into_response())
 }
 
-fn run(mut stream: Stream, services: Arc<Services>, hang_up: Option<HangUp>) -> Body {
+fn run(mut stream: Stream, services: Arc<Services>, HangUp(connection): HangUp) -> Body {
     let ((out, mut events), stopping) = (mpsc::channel(1), services.stopping.child_token());
     tokio::spawn(async move {
         // However it ends, the client reconnects, and then learns the cause if it still holds.
@@ -114,10 +116,8 @@ fn run(mut stream: Stream, services: Arc<Services>, hang_up: Option<HangUp>) -> 
             () = until_stale(&services) => {}
         }
         drop((stream, out));
-        if let Some(HangUp(connection)) = hang_up {
-            tokio::time::sleep(LINGER).await;
-            connection.cancel();
-        }
+        tokio::time::sleep(LINGER).await;
+        connection.cancel();
     });
     Body::from_stream(futures_util::stream::poll_fn(move |context| {
         events.poll_recv(context).map(|bytes| bytes.map(Ok::<_, Infallible>))

@@ -1,6 +1,6 @@
 //! Users and their profiles in an export.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use futures_util::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
@@ -51,15 +51,20 @@ pub async fn restore(
 ) -> Result<Vec<RowOutcome>> {
     tx.load_users(lines.iter().map(|line| &*line.id).collect()).await?;
     let known = list(lines.iter().filter_map(|line| tx.known_user(&line.id)));
-    let query =
-        sql("SELECT id FROM users WHERE id IN LIST($1) AND profile IS NOT NULL").bind(known);
-    let mut with_profile: HashSet<UserId> = query.all(tx.db()).await?.into_iter().collect();
+    let query = sql("SELECT id, profile FROM users WHERE id IN LIST($1) AND profile IS NOT NULL")
+        .bind(known);
+    let present: HashMap<UserId, String> = query.all(tx.db()).await?.into_iter().collect();
+    let mut seen = HashSet::default();
     let (mut sieve, mut outcomes, mut rows) = (Sieve::default(), Vec::new(), Vec::new());
     for line in lines {
         let Some(stamp) = sieve.sift(context.ids.stamp(Stamp(line.stamp.0)))? else { continue };
         let (is_new, user) = (tx.known_user(&line.id).is_none(), tx.user(&line.id));
-        let profile = line.profile.as_ref().filter(|_| with_profile.insert(user));
-        if let Some(profile) = profile {
+        let profile =
+            match (line.profile.as_ref().filter(|_| seen.insert(user)), present.get(&user)) {
+                (Some(exported), Some(present)) => protected_like(exported, present)?,
+                (exported, _) => exported.cloned(),
+            };
+        if let Some(profile) = &profile {
             let protected = profile.protected.unwrap_or(false);
             rows.push(row![user, &*line.id, profile.to_json()?, protected, stamp]);
             tx.log(Change::Profile { user, protected });
@@ -70,4 +75,12 @@ pub async fn restore(
                 protected = excluded.protected, stamp = excluded.stamp";
     insert(tx.connection, "users (id, name, profile, protected, stamp)", rows, tail).await?;
     Ok(sieve.join(outcomes))
+}
+
+/// The `present` profile made protected, if the exported one is and nobody here has decided
+/// otherwise. Their restored history would be public if it were not.
+fn protected_like(exported: &Profile, present: &str) -> Result<Option<Profile>> {
+    let present: Profile = crate::model::json::parse(present.as_bytes())?;
+    let is_exposed = exported.protected == Some(true) && present.protected.is_none();
+    Ok(is_exposed.then_some(Profile { protected: Some(true), ..present }))
 }
