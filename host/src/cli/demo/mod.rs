@@ -3,7 +3,8 @@
 mod community;
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::{Args, Command, FromArgMatches};
@@ -12,6 +13,9 @@ use super::client::Client;
 use super::serve::serve;
 use crate::access::new_key;
 use crate::config::Settings;
+
+const REMOVAL_ATTEMPTS: usize = 50;
+const REMOVAL_PAUSE: Duration = Duration::from_millis(20);
 
 #[derive(Args)]
 pub struct Demo {
@@ -38,15 +42,27 @@ impl Demo {
             demo: true,
             ..default_settings()?
         };
-        serve(settings, move |address| {
+        let outcome = serve(settings, move |address| {
             let site = format!("http://{}", reachable(address));
             println!("Feedloom is listening on {site}");
             println!("Compiling the plugins and inviting a small community…");
             community::fill(&Client::new(&site, &key), &site).context("cannot fill the demo")?;
             print_welcome(&site, &key);
             Ok(())
-        })
+        });
+        outcome.and(remove(folder.path()))
     }
+}
+
+/// A store's threads may still be writing as they close, which fails one attempt.
+fn remove(folder: &Path) -> Result<()> {
+    for _ in 0..REMOVAL_ATTEMPTS {
+        if std::fs::remove_dir_all(folder).is_ok() {
+            return Ok(());
+        }
+        std::thread::sleep(REMOVAL_PAUSE);
+    }
+    anyhow::bail!("cannot remove the demo's data in {}", folder.display())
 }
 
 /// The environment is ignored, as it may name a real database.
