@@ -248,7 +248,9 @@ impl From<sqlx::Error> for Error {
             }
             _ => "the database is unavailable; try again",
         };
-        tracing::warn!(%cause, "database error");
+        if !matches!(cause, sqlx::Error::PoolClosed) {
+            tracing::warn!(%cause, "database error");
+        }
         Self::new(Code::Unavailable, detail).retry_after(std::time::Duration::from_secs(1))
     }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use tokio::sync::{Mutex, MutexGuard, mpsc, oneshot};
+use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::Store;
@@ -25,6 +26,9 @@ const WAITING_ITEMS: usize = 100_000;
 /// A few large batches are an import, and may wait; a crowd that waits so long is an overload.
 const CROWD_WRITES: usize = 64;
 const COMMIT_ITEMS: usize = 10_000;
+/// The longest from the start of one commit until the next stops waiting for company.
+const GATHER_TIME: Duration = Duration::from_millis(8);
+const GATHER_WRITES: usize = 64;
 /// The longest wait for the lock on the head row, or for a synchronous standby to confirm.
 const POSTGRES_WAIT: Duration = Duration::from_secs(5);
 /// A node that freezes or is cut off while it holds the head row stops everyone's writes, until this.
@@ -246,6 +250,37 @@ pub fn spawn(
     (queue, committed)
 }
 
+/// What the next commit waits for. A commit's cost is mostly fixed, so it waits a moment for as
+/// many writes as were lately under way together. A lone writer never waits.
+#[derive(Clone, Copy)]
+struct Company {
+    writes: usize,
+    until: Instant,
+}
+
+/// The jobs of one commit, with their number of items and of writes.
+async fn gather(
+    first: Box<dyn Job>,
+    waiting: &mut mpsc::Receiver<Box<dyn Job>>,
+    company: Company,
+) -> (Vec<Box<dyn Job>>, usize, usize) {
+    let (mut items, mut writes, mut jobs) = (first.items(), 1, vec![first]);
+    while items < COMMIT_ITEMS {
+        let next = match waiting.try_recv() {
+            Ok(job) => Some(job),
+            Err(_) if writes >= company.writes => None,
+            Err(_) => timeout_at(company.until, waiting.recv()).await.ok().flatten(),
+        };
+        let Some(mut job) = next else { break };
+        (items, writes) = (items + job.items(), writes + 1);
+        // Writes that wait together are concurrent, so any order among them is right.
+        if !jobs.iter_mut().any(|earlier| earlier.absorb(job.as_mut())) {
+            jobs.push(job);
+        }
+    }
+    (jobs, items, writes)
+}
+
 struct Writer {
     connector: Connector,
     /// With what says that it was lost.
@@ -271,6 +306,7 @@ impl Writer {
         turn: &Mutex<()>,
         closing: &CancellationToken,
     ) {
+        let mut company = Company { writes: 0, until: Instant::now() };
         loop {
             let first = tokio::select! {
                 job = waiting.recv() => job,
@@ -280,20 +316,12 @@ impl Writer {
                 }
             };
             let Some(first) = first else { break };
-            let mut items = first.items();
-            // Writes that wait together are concurrent, so any order among them is right.
-            let mut jobs = vec![first];
-            while items < COMMIT_ITEMS
-                && let Ok(mut job) = waiting.try_recv()
-            {
-                items += job.items();
-                if !jobs.iter_mut().any(|earlier| earlier.absorb(job.as_mut())) {
-                    jobs.push(job);
-                }
-            }
+            let (jobs, items, writes) = gather(first, &mut waiting, company).await;
             waiting_items.fetch_sub(items, Ordering::Relaxed);
             let _turn = turn.lock().await;
+            let until = Instant::now() + GATHER_TIME;
             self.commit_together(jobs).await;
+            company = Company { writes: (writes + waiting.len()).min(GATHER_WRITES), until };
         }
         if let Some((connection, lost)) = self.connection {
             lost.run_until_cancelled(connection.close()).await;
