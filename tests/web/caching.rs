@@ -35,12 +35,13 @@ fn every_kind_of_removal_holds_at_once_on_every_cached_page() {
     let (app_id, app) = server.first_party_app("site");
     let group = json!({"audience": {"to": ["public", "feed:group"]}});
     server.say("group", "welcome");
-    let removals: [(&str, Removal); 6] = [
+    let removals: [(&str, Removal); 7] = [
         ("deleted", &|id| server.retract(id)),
         ("narrowed", &|id| drop(server.edit(id, json!({"audience": {"to": ["followers"]}})))),
         ("excepted", &|id| drop(server.edit(id, json!({"audience": {"except": ["user:b"]}})))),
         ("reworded", &|id| drop(server.edit(id, json!({"data": {"text": "other"}})))),
         ("protected", &|_| server.set_profile("protected", json!({"protected": true}))),
+        ("erased", &|_| drop(server.delete("/v1/users/erased"))),
         ("suspended", &|_| {
             server.patch(&format!("/v1/apps/{app_id}"), json!({"suspended": true})).expect(200);
         }),
